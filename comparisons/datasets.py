@@ -1,0 +1,85 @@
+"""The public tables as data frames, with their publishers' columns."""
+
+import re
+
+import pandas as pd
+
+from .sources import locate
+
+
+def hahn1() -> pd.DataFrame:
+    return pd.read_csv(locate("Hahn1.dat"), sep=r"\s+", skiprows=60, names=["expansion", "temperature"])
+
+
+def airfoil() -> pd.DataFrame:
+    names = ["frequency", "angle", "chord", "velocity", "thickness", "sound_pressure"]
+    return pd.read_csv(locate("airfoil_self_noise.dat"), sep="\t", names=names)
+
+
+def concrete() -> pd.DataFrame:
+    names = ["cement", "slag", "fly_ash", "water", "plasticizer", "coarse", "fine", "age", "strength"]
+    return pd.read_excel(locate("Concrete_Data.xls"), engine="calamine", names=names)
+
+
+def housing() -> pd.DataFrame:
+    """Column B encodes an assumption about race: this table serves only to reproduce the paper."""
+    names = "CRIM ZN INDUS CHAS NOX RM AGE DIS RAD TAX PTRATIO B LSTAT MEDV"
+    return pd.read_csv(locate("housing.data"), sep=r"\s+", names=names.split())
+
+
+def music() -> pd.DataFrame:
+    names = [*(f"audio{j}" for j in range(68)), "latitude", "longitude"]
+    return pd.read_csv(locate("default_features_1059_tracks.txt"), names=names)
+
+
+def crime() -> pd.DataFrame:
+    """`state`, the 99 complete predictors and `ViolentCrimesPerPop`."""
+    names = re.findall(r"^@attribute (\S+)", locate("communities.names").read_text(), re.MULTILINE)
+    table = pd.read_csv(locate("communities.data"), names=names, na_values="?")
+    return table.drop(columns=["communityname", "fold"]).dropna(axis=1)
+
+
+def parkinsons() -> pd.DataFrame:
+    """The last 16 columns are the predictors; `total_UPDRS` and `motor_UPDRS` are outcomes."""
+    return pd.read_csv(locate("parkinsons_updrs.data"))
+
+
+def wine(colour: str) -> pd.DataFrame:
+    return pd.read_csv(locate(f"winequality-{colour}.csv"), sep=";")
+
+
+def indoor(part: str = "training") -> pd.DataFrame:
+    """UJIIndoorLoc's `training` or `validation` rows. In the 520 WAP columns, 100 means no signal."""
+    return pd.read_csv(locate(f"{part}Data.csv"))
+
+
+def bikes() -> pd.DataFrame:
+    """Without `casual` and `registered`, which sum to the outcome `cnt`."""
+    table = pd.read_csv(locate("hour.csv"), parse_dates=["dteday"])
+    return table.drop(columns=["instant", "casual", "registered"])
+
+
+def counties() -> pd.DataFrame:
+    return pd.read_csv(locate("election-context-2018.csv"))
+
+
+def georgia() -> pd.DataFrame:
+    return pd.read_csv(locate("GData_utm.csv"))
+
+
+def metabric() -> pd.DataFrame:
+    return pd.read_csv(locate("metabric_clinical_and_expression_data.csv"))
+
+
+def nki() -> pd.DataFrame:
+    """`eventdeath`, `survival` and `timerecurrence` are outcomes."""
+    return pd.read_csv(locate("NKI_cleaned.csv")).drop(columns=["barcode", "Patient", "ID"])
+
+
+def stock_prices() -> pd.DataFrame:
+    """Daily prices, dates × tickers."""
+    return pd.read_csv(locate("data100_2019-01-01_2022-04-30.csv"), index_col="Date", parse_dates=True)
+
+
+def stock_sectors() -> pd.DataFrame:
+    return pd.read_csv(locate("sp500_sectors.csv"))

@@ -1,0 +1,1 @@
+from .core.distributions import Predictive as Predictive

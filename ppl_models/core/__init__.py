@@ -1,0 +1,1 @@
+"""Tables, units, distributions, compilation, optimization and sampling. Knows no model."""

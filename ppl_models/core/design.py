@@ -1,0 +1,106 @@
+"""Predictors as a standardized matrix, and coefficients back in the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .columns import Column
+from .tables import Table, require_within_limits
+
+MAX_PREDICTOR_LEVELS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How the columns at `positions` become terms with mean 0 and standard deviation 1.
+
+    A category becomes one indicator for each level but its first. A constant term has an infinite
+    `scale`, so that it is 0 in every row and its coefficient is 0 in the user's units.
+    """
+
+    positions: tuple[int, ...]
+    columns: tuple[Column, ...]
+    center: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, table: Table, positions: Sequence[int] | None = None) -> "Design":
+        positions = tuple(range(len(table.columns)) if positions is None else positions)
+        predictors = table.select(positions)
+        predictors.require_finite()
+        terms = expand(predictors, predictors.columns)
+        center = terms.mean(axis=0)
+        varies = (terms != terms[0]).any(axis=0)
+        return cls(positions, predictors.columns, center, usable_scale(spread(terms, center) * varies))
+
+    @property
+    def names(self) -> list[str]:
+        """One name for each term, such as `age` or `colour[red]`."""
+        return [name for column in self.columns for name in _term_names(column)]
+
+    def matrix(self, table: Table, role: str = "X") -> np.ndarray:
+        """The standardized terms, without an intercept. An unseen level gets the average of all levels."""
+        predictors = table.select(self.positions)
+        predictors.require_finite(role)
+        x = expand(predictors, self.columns) - self.center
+        x /= self.scale
+        return np.nan_to_num(x, copy=False) if predictors.columns != self.columns else x
+
+    def to_user_units(self, theta: np.ndarray, y_center: float, y_scale: float) -> np.ndarray:
+        """Convert coefficients whose last axis is the terms and then the intercept."""
+        slopes = theta[..., :-1] * (y_scale / self.scale)
+        intercept = y_center + y_scale * theta[..., -1] - slopes @ self.center
+        return np.concatenate([slopes, intercept[..., None]], axis=-1)
+
+
+def expand(table: Table, columns: Sequence[Column]) -> np.ndarray:
+    """The table with indicators for the levels in `columns`, NaN where a row has another level."""
+    if all(column.kind != "category" for column in columns):
+        return table.values
+    for column in columns:
+        count = len(column.levels)
+        if count > MAX_PREDICTOR_LEVELS:
+            raise ValueError(
+                f"Column {column.name!r} has {count:,} levels, and a predictor can have "
+                f"{MAX_PREDICTOR_LEVELS:,}. Drop it if it identifies rows, or make it a covariate."
+            )
+    width = sum(len(_term_names(column)) for column in columns)
+    require_within_limits(len(table), width, "X, with a column for each level of its categories,")
+    blocks = []
+    for column, values in zip(columns, table.values.T, strict=True):
+        block = values[:, None]
+        if column.kind == "category":
+            count = len(column.levels)
+            block = np.where(block < count, block == np.arange(1, count), np.nan)
+        blocks.append(block)
+    return np.hstack(blocks)
+
+
+def spread(terms: np.ndarray, center: np.ndarray) -> np.ndarray:
+    """Standard deviations of the columns, without a second copy of a large matrix."""
+    squares = np.zeros(terms.shape[1])
+    for rows in row_blocks(len(terms), terms.shape[1]):
+        deviations = terms[rows] - center
+        squares += np.einsum("ij,ij->j", deviations, deviations)
+    return np.sqrt(squares / len(terms))
+
+
+def usable_scale(scale: np.ndarray) -> np.ndarray:
+    return np.where(scale > 0, scale, np.inf)
+
+
+def with_intercept(x: np.ndarray) -> np.ndarray:
+    return np.column_stack([x, np.ones(len(x))])
+
+
+def row_blocks(rows: int, width: int, cells: int = 250_000) -> list[slice]:
+    """Slices that cover the rows, each small enough that a block × width array stays in cache."""
+    step = max(256, cells // max(width, 1))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _term_names(column: Column) -> list[str]:
+    if column.kind == "category":
+        return [f"{column.name}[{level}]" for level in column.levels[1:]]
+    return [column.name]

@@ -1,0 +1,246 @@
+"""Predictive distributions: one for each row, with SciPy's method names.
+
+Arguments broadcast against the rows on their last axis: `cdf(y)` takes a value for each row, and
+`cdf(grid[:, None])` gives grid × rows.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from scipy.optimize.elementwise import find_root
+
+Rows = slice | np.ndarray
+
+
+class Predictive(ABC):
+    """The distribution of the outcome in each row, noise included. `dist[rows]` selects rows."""
+
+    @abstractmethod
+    def mean(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def std(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def logpdf(self, y: ArrayLike) -> np.ndarray: ...
+
+    @abstractmethod
+    def cdf(self, y: ArrayLike) -> np.ndarray: ...
+
+    @abstractmethod
+    def ppf(self, q: ArrayLike) -> np.ndarray: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: Rows) -> "Predictive": ...
+
+    def __len__(self) -> int:
+        return self.mean().shape[-1]
+
+    def __repr__(self) -> str:
+        return f"<Predictive distribution of {len(self):,} rows>"
+
+    def var(self) -> np.ndarray:
+        return self.std() ** 2
+
+    def median(self) -> np.ndarray:
+        return self.ppf(0.5)
+
+    def pdf(self, y: ArrayLike) -> np.ndarray:
+        return np.exp(self.logpdf(y))
+
+    def interval(self, confidence: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The equal-tailed interval, as lower and upper bounds."""
+        tail = tail_probability(confidence)
+        return self.ppf(tail), self.ppf(1 - tail)
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> np.ndarray:
+        """One draw a row; `size=k` gives k × rows; a tuple is the whole shape, as in SciPy."""
+        shape = self.mean().shape
+        if size is not None:
+            shape = size if isinstance(size, tuple) else (size, *shape)
+        return self.ppf(np.random.default_rng(random_state).uniform(1e-300, 1, shape))
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        """The continuous ranked probability score, ∫ (cdf(z) − 1{z ≥ y})² dz, by quadrature."""
+        lower, center, upper = self.ppf(np.array([[0.25], [0.5], [0.75]]))
+        width = (upper - lower) / 4
+        # Under z = center + width·sinh(u) the integrand is smooth between the edges, and heavy tails
+        # become short.
+        at_y = np.arcsinh((_floats(y) - center) / width)
+        left, right = np.minimum(at_y, 0), np.maximum(at_y, 0)
+        total = np.zeros(at_y.shape)
+        for start, stop in [(left - 8, left), (left, right), (right, right + 8)]:
+            for node, weight in zip(*special.roots_sh_legendre(24), strict=True):
+                u = start + (stop - start) * node
+                gap = self.cdf(center + width * np.sinh(u)) - (u > at_y)
+                total += weight * (stop - start) * gap**2 * width * np.cosh(u)
+        return total
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StandardNormal(Predictive):
+    """N(0, 1) in every row. `normal` gives it a location and a scale."""
+
+    rows: int
+
+    def mean(self) -> np.ndarray:
+        return np.zeros(self.rows)
+
+    def std(self) -> np.ndarray:
+        return np.ones(self.rows)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        return -0.5 * (_floats(y) ** 2 + np.log(2 * np.pi))
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return special.ndtr(y)
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return special.ndtri(_floats(q))
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        return y * (2 * self.cdf(y) - 1) + 2 * self.pdf(y) - 1 / np.sqrt(np.pi)
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        return StandardNormal(np.broadcast_to(0, self.rows)[rows].size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StandardT(Predictive):
+    """Student's t with `df` > 2 in every row. `student_t` gives it a location and a scale."""
+
+    rows: int
+    df: float
+
+    def mean(self) -> np.ndarray:
+        return np.zeros(self.rows)
+
+    def std(self) -> np.ndarray:
+        return np.full(self.rows, np.sqrt(self.df / (self.df - 2)))
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        kernel = -(self.df + 1) / 2 * np.log1p(_floats(y) ** 2 / self.df)
+        return kernel - special.betaln(0.5, self.df / 2) - np.log(self.df) / 2
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return special.stdtr(self.df, y)
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return special.stdtrit(self.df, _floats(q))
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        # Jordan, Krüger and Lerch (2019), "Evaluating probabilistic forecasts with scoringRules".
+        z, df = _floats(y), self.df
+        constant = np.sqrt(df) * np.exp(special.betaln(0.5, df - 0.5) - 2 * special.betaln(0.5, df / 2))
+        return z * (2 * self.cdf(z) - 1) + 2 * (self.pdf(z) * (df + z**2) - constant) / (df - 1)
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        return StandardT(np.broadcast_to(0, self.rows)[rows].size, self.df)
+
+
+class Affine(Predictive):
+    """The distribution of `loc + scale · inner`."""
+
+    def __init__(self, inner: Predictive, loc: ArrayLike, scale: ArrayLike) -> None:
+        self.inner = inner
+        self.loc, self.scale, _ = np.broadcast_arrays(_floats(loc), _floats(scale), np.empty(len(inner)))
+
+    def __len__(self) -> int:
+        return self.loc.shape[-1]
+
+    def mean(self) -> np.ndarray:
+        return self.loc + self.scale * self.inner.mean()
+
+    def std(self) -> np.ndarray:
+        return self.scale * self.inner.std()
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        return self.inner.logpdf(self._standardize(y)) - np.log(self.scale)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return self.inner.cdf(self._standardize(y))
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return self.loc + self.scale * self.inner.ppf(q)
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        return self.scale * self.inner.crps(self._standardize(y))
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        return Affine(self.inner[rows], self.loc[..., rows], self.scale[..., rows])
+
+    def _standardize(self, y: ArrayLike) -> np.ndarray:
+        return (_floats(y) - self.loc) / self.scale
+
+
+class Mixture(Predictive):
+    """A pool of distributions. `weights` sum to 1 over components: one each, or components × rows."""
+
+    def __init__(self, components: list[Predictive], weights: ArrayLike) -> None:
+        self.components = components
+        shape = (len(components), len(components[0]))
+        self.weights = np.broadcast_to(_floats(weights).reshape(len(components), -1), shape)
+
+    def __len__(self) -> int:
+        return self.weights.shape[1]
+
+    def mean(self) -> np.ndarray:
+        return self._average([part.mean() for part in self.components])
+
+    def std(self) -> np.ndarray:
+        mean = self.mean()
+        return np.sqrt(self._average([part.var() + (part.mean() - mean) ** 2 for part in self.components]))
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        logs = np.stack([part.logpdf(y) for part in self.components], axis=-2)
+        return special.logsumexp(logs, b=self.weights, axis=-2)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return self._average([part.cdf(y) for part in self.components])
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        # The pool's quantile lies between its components' quantiles.
+        bounds = np.stack([part.ppf(q) for part in self.components])
+        lower, upper, q, rows = np.broadcast_arrays(
+            bounds.min(axis=0), bounds.max(axis=0), _floats(q), np.arange(len(self))
+        )
+        quantile, open_ = lower.copy(), lower < upper
+        if open_.any():
+            root = find_root(
+                lambda y, q, rows: self[rows].cdf(y) - q,
+                (lower[open_], upper[open_]),
+                args=(q[open_], rows[open_]),
+                tolerances={"fatol": 1e-14},
+            )
+            # Rounding can leave the root a hair outside the bracket, when one component has all the weight.
+            nearer_end = np.where(np.abs(root.f_bracket[0]) < np.abs(root.f_bracket[1]), *root.bracket)
+            quantile[open_] = np.where(root.success, root.x, nearer_end)
+        return quantile
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        return Mixture([part[rows] for part in self.components], self.weights[:, rows])
+
+    def _average(self, values: list[np.ndarray]) -> np.ndarray:
+        return np.einsum("kn,k...n->...n", self.weights, np.stack(values))
+
+
+def normal(loc: np.ndarray, scale: ArrayLike) -> Predictive:
+    return Affine(StandardNormal(loc.shape[-1]), loc, scale)
+
+
+def student_t(loc: np.ndarray, scale: ArrayLike, df: float) -> Predictive:
+    return Affine(StandardT(loc.shape[-1], df), loc, scale)
+
+
+def tail_probability(confidence: float) -> float:
+    if not 0 <= confidence <= 1:
+        raise ValueError(f"An interval's probability lies between 0 and 1, such as 0.9, not {confidence}.")
+    return (1 - confidence) / 2
+
+
+def _floats(values: ArrayLike) -> np.ndarray:
+    return np.asarray(values, dtype=float)

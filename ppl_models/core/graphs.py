@@ -1,0 +1,59 @@
+"""The cache of compiled PyTensor functions.
+
+Objectives here are a few dozen operations on whole columns, so PyTensor's NumPy linker runs them
+near native speed and needs no compiler. Only NUTS, with its many tiny gradients, pays for Numba.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import pytensor
+from pytensor.compile.mode import get_mode
+from pytensor.scalar.math import softplus as scalar_softplus
+from pytensor.tensor.elemwise import Elemwise
+
+Tensor = Any  # a symbolic PyTensor variable
+Graph = tuple[Sequence[Tensor], Sequence[Tensor]]  # inputs and outputs
+
+# PyTensor's rewrites change process-wide settings, so only one thread may compile at a time.
+COMPILE_LOCK = threading.RLock()
+
+# pt.softplus has no NumPy counterpart, so this linker would loop over it in Python.
+softplus = Elemwise(scalar_softplus, nfunc_spec=("scipy.special.softplus", 1, 1))
+
+
+def once[Result](build: Callable[..., Result]) -> Callable[..., Result]:
+    """Cache what `build` compiles, for each tuple of options, so that threads never build it twice."""
+    cached = functools.cache(build)
+
+    @functools.wraps(build)
+    def locked(*options: Hashable) -> Result:
+        with COMPILE_LOCK:
+            return cached(*options)
+
+    return locked
+
+
+def compiled(build: Callable[..., Graph]) -> Callable[..., Callable[..., Any]]:
+    """Decorate a function from options to a graph; `build(*options)(*arrays)` then evaluates it.
+
+    Data are inputs of the graph, so one compilation serves every size.
+    """
+
+    @once
+    @functools.wraps(build)
+    def compile_graph(*options: Hashable) -> Callable[..., Any]:
+        inputs, outputs = build(*options)
+        mode = get_mode("FAST_COMPILE")
+        function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+        lock = threading.Lock()  # a compiled function keeps its working arrays in itself
+
+        def call(*arrays: Any) -> Any:
+            with lock:
+                return function(*arrays)
+
+        return call
+
+    return compile_graph

@@ -1,0 +1,168 @@
+"""Arrays and data frames as one float matrix in the user's units, with the meaning of each column."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from .columns import Column, infer_kind
+from .notices import listed
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 500_000_000
+MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is rows × columns, NaN where missing. `index` holds the caller's row labels, if any."""
+
+    columns: tuple[Column, ...]
+    values: np.ndarray
+    named: bool = True
+    index: pd.Index | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Table":
+        return replace(self, values=self.values[rows], index=self.row_labels[rows])
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def row_labels(self) -> pd.Index:
+        return pd.RangeIndex(len(self)) if self.index is None else self.index
+
+    def without_labels(self) -> "Table":
+        """The form that a fitted model keeps: plain arrays, which any release can store."""
+        return replace(self, index=None)
+
+    def select(self, positions: Sequence[int]) -> "Table":
+        if list(positions) == list(range(len(self.columns))):
+            return self
+        columns = tuple(self.columns[j] for j in positions)
+        return replace(self, columns=columns, values=self.values[:, list(positions)])
+
+    def position(self, column: str | int) -> int:
+        """Where a column stands, given its name or its number."""
+        if str(column) in self.names:
+            return self.names.index(str(column))
+        if isinstance(column, int | np.integer) and -len(self.columns) <= column < len(self.columns):
+            return int(column) % len(self.columns)
+        raise ValueError(f"X has no column {column!r}. Its columns are {listed(self.names, 20)}.")
+
+    def to_frame(self) -> pd.DataFrame:
+        decoded = {column.name: column.decode(self.values[:, j]) for j, column in enumerate(self.columns)}
+        return pd.DataFrame(decoded, index=self.row_labels)
+
+    def as_given(self) -> pd.DataFrame | np.ndarray:
+        """The rows for a user's function: a frame if the user gave one, otherwise an array."""
+        return self.to_frame() if self.named else self.to_frame().to_numpy()
+
+    def require_finite(self, role: str = "X", allow_missing: bool = False) -> None:
+        if not self.values.size or max(self.values.max(), -self.values.min()) <= MAX_MAGNITUDE:
+            return
+        for column, values in zip(self.columns, self.values.T, strict=True):
+            faults = {
+                "missing values (NaN)": np.isnan(values) & (not allow_missing),
+                "infinite values": np.isinf(values),
+                f"values beyond {MAX_MAGNITUDE:g}": np.abs(values) > MAX_MAGNITUDE,
+            }
+            for fault, rows in faults.items():
+                if rows.any():
+                    where = listed(self.row_labels[rows])
+                    raise ValueError(f"Column {column.name!r} of {role} has {fault} in rows {where}.")
+
+    def read_like(self, X: Any, role: str = "X", reader: str = "the model") -> "Table":
+        """Read other rows as this table was read. Names align columns, and new levels get new codes."""
+        if isinstance(X, Table) and X.columns == self.columns:
+            return X
+        frame, named = as_frame(X, role)
+        if named and self.named:
+            if missing := [name for name in self.names if name not in frame.columns]:
+                raise ValueError(
+                    f"{role} lacks the columns {listed(missing)}, which {reader} was fitted on. "
+                    f"It has {listed(frame.columns, 20)}."
+                )
+            frame = frame[self.names]
+        elif frame.shape[1] != len(self.columns):
+            raise ValueError(
+                f"{role} has {frame.shape[1]} features, but {reader} is expecting "
+                f"{len(self.columns)} features as input."
+            )
+        return _encode(frame, self.columns, self.named)
+
+
+def read_table(X: Any, role: str = "X") -> Table:
+    """Read an array, or a pandas, Polars or Arrow table, inferring each column's kind."""
+    if isinstance(X, Table):
+        return X
+    frame, named = as_frame(X, role)
+    columns = tuple(
+        Column(name, "number" if _is_plain(dtype) else infer_kind(name, frame[name]))
+        for name, dtype in frame.dtypes.items()
+    )
+    return _encode(frame, columns, named)
+
+
+def as_frame(X: Any, role: str = "X") -> tuple[pd.DataFrame, bool]:
+    """X as a pandas frame with distinct text names, and whether those names are the user's."""
+    if isinstance(X, Table):
+        return X.to_frame(), X.named
+    if len(getattr(X, "shape", ())) == 2:
+        require_within_limits(*X.shape, role)
+    if not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
+        X = nw.from_native(X, eager_only=True).to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        array = check_array(X, dtype=None, ensure_all_finite=False, input_name=role)
+        return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False), False
+    if X.empty:
+        raise ValueError(f"{role} is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+    names = [str(name) for name in X.columns]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{role} has more than one column named {listed(repeated)}.")
+    return X.set_axis(names, axis=1), True
+
+
+def require_within_limits(rows: int, columns: int, role: str) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"{role} has {rows:,} rows and {columns:,} columns. The limits are {MAX_ROWS:,} rows, "
+            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells."
+        )
+
+
+def shuffled_rows(table: Table, y: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """A random order of the rows, for folds and subsamples.
+
+    It follows what the rows hold, so it is the same in any units and any order of rows or columns.
+    """
+    fingerprint = np.zeros(len(table))
+    for values in table.values.T:
+        present = ~np.isnan(values)
+        if present.any() and np.ptp(known := values[present]) > 0:
+            fingerprint[present] += np.sin(1 + (known - known.mean()) / known.std())
+    keys = [fingerprint.round(7)] if y is None else [fingerprint.round(7), y]
+    return np.lexsort(keys)[rng.permutation(len(table))]
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _encode(frame: pd.DataFrame, columns: tuple[Column, ...], named: bool) -> Table:
+    if all(map(_is_plain, frame.dtypes)) and all(column.kind == "number" for column in columns):
+        return Table(columns, frame.to_numpy(dtype=float, copy=True), named, frame.index)
+    encoded, values = list(columns), np.empty(frame.shape, order="F")
+    for j, column in enumerate(columns):
+        encoded[j], values[:, j] = column.encode(frame.iloc[:, j])
+    return Table(tuple(encoded), values, named, frame.index)

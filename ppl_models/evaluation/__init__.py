@@ -1,0 +1,1 @@
+"""Scores, diagnostics and comparison, through the public interface of models alone."""

@@ -1,0 +1,1 @@
+"""Models with one line for all rows."""

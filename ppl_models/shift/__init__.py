@@ -1,0 +1,1 @@
+"""Models for target rows that differ from the training rows."""
