@@ -1,0 +1,1 @@
+"""Studies of the models whose coefficients differ from row to row."""
