@@ -39,6 +39,10 @@ class Design:
         """One name for each term, such as `age` or `colour[red]`."""
         return [name for column in self.columns for name in _term_names(column)]
 
+    def terms(self, table: Table) -> np.ndarray:
+        """The terms of training rows in the user's units."""
+        return expand(table.select(self.positions), self.columns)
+
     def matrix(self, table: Table, role: str = "X") -> np.ndarray:
         """The standardized terms, without an intercept. An unseen level gets the average of all levels."""
         predictors = table.select(self.positions)

@@ -1,0 +1,82 @@
+"""A single line through standardized rows: its least-squares fit, and the estimator around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from sklearn.linear_model import RidgeCV
+
+from ..core.design import row_blocks
+from ..core.distributions import Predictive, normal
+from ..core.estimator import MIN_NOISE, Regressor
+from ..core.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """`theta` holds the slopes and then the intercept. `regularized` marks a fit with too few rows."""
+
+    theta: np.ndarray
+    noise: float
+    regularized: bool = False
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.theta[:-1] + self.theta[-1]
+
+    def predictive(self, x: np.ndarray) -> Predictive:
+        return normal(self.mean(x), self.noise)
+
+
+class LineRegressor(Regressor):
+    """
+    Attributes
+    ----------
+    coef_, intercept_, sigma_ : the line and its noise in the user's units. `design_.names` names `coef_`.
+    """
+
+    def _set_line(self, line: Line) -> None:
+        self.line_ = line
+        theta = self.design_.to_user_units(line.theta, self.y_center_, self.y_scale_)
+        self.coef_, self.intercept_, self.sigma_ = theta[:-1], float(theta[-1]), line.noise * self.y_scale_
+
+    def _predict(self, table: Table) -> Predictive:
+        return self.line_.predictive(self.design_.matrix(table))
+
+    def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
+        coef = pd.Series(self.coef_, pd.Index(self.design_.names, dtype=object, name="predictor"))
+        return {"coef": coef, "intercept": self.intercept_, "sigma": self.sigma_}
+
+
+def triangular_factor(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """R in the QR decomposition of the weighted [x 1 y]: all that a normal likelihood needs of the rows."""
+    width = x.shape[1] + 2
+    factor = np.empty((0, width))
+    for rows in row_blocks(len(x), width, cells=max(100_000, 20 * width**2)):
+        stacked = np.empty((len(factor) + len(y[rows]), width), order="F")
+        stacked[: len(factor)], block = factor, stacked[len(factor) :]
+        block[:, :-2], block[:, -2], block[:, -1] = x[rows], 1, y[rows]
+        if weights is not None:
+            block *= np.sqrt(weights[rows, None])
+        factor = linalg.qr(stacked, mode="raw", overwrite_a=True, check_finite=False)[1]
+    return factor
+
+
+def least_squares(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, factor: np.ndarray | None = None
+) -> Line:
+    """The maximum-likelihood line and noise, for weights with mean 1. Pass `factor` if it is at hand."""
+    factor = triangular_factor(x, y, weights) if factor is None else factor
+    theta, _, rank, _ = linalg.lstsq(factor[:, :-1], factor[:, -1], cond=1e-13)
+    if rank >= len(y):
+        return _ridge(x, y, weights)
+    residual = np.linalg.norm(factor[:, :-1] @ theta - factor[:, -1])
+    return Line(theta, max(float(residual / np.sqrt(len(y))), MIN_NOISE))
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Line:
+    """Where a line passes through every row, leave-one-out error gives both the penalty and the noise."""
+    weights = None if weights is None else np.maximum(weights, 1e-8)
+    ridge = RidgeCV(alphas=np.geomspace(1e-2, 1e5, 29)).fit(x, y, sample_weight=weights)
+    noise = max(float(np.sqrt(-ridge.best_score_)), MIN_NOISE)
+    return Line(np.append(ridge.coef_, ridge.intercept_), noise, regularized=True)

@@ -1,0 +1,122 @@
+"""What shift-aware models share: unlabelled target rows and their density ratio."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from ..core.estimator import Model, all_or_nothing
+from ..core.tables import Table
+from .ratio import DensityRatio
+
+RatioOption = DensityRatio | Callable[[Any], Any] | None
+
+MAX_LOG_WEIGHT = 1e6
+MAX_COMPARED_LEVELS = 60
+
+
+class ShiftAware(Model):
+    """
+    Attributes
+    ----------
+    target_ : the unlabelled target rows, or None.
+    density_ratio_ : the fitted `DensityRatio`, the user's function, or None for no shift.
+    """
+
+    density_ratio: RatioOption
+    __metadata_request__fit = {"X_target": True}  # noqa: RUF012
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, X_target: Any = None) -> Self:
+        """Fit to labelled source rows, for predicting rows like `X_target`. None means no shift."""
+        table, outcome = self._read_training(X, y)
+        self.target_ = None
+        if X_target is not None:
+            _refuse_untransformed_target(self)
+            target = self._read(X_target, "X_target")
+            target.select(self.design_.positions).require_finite("X_target")
+            target.require_finite("X_target", allow_missing=True)
+            self.target_ = target.without_labels()
+        self.density_ratio_ = self._fit_ratio()
+        self._fit(table, outcome)
+        return self
+
+    def log_weight(self, X: Any) -> np.ndarray:
+        """log(f_target / f_source) in each row of X."""
+        return self._log_weight(self._read(X))
+
+    def _log_weight(self, table: Table) -> np.ndarray:
+        ratio = self.density_ratio_
+        if ratio is None:
+            return np.zeros(len(table))
+        if isinstance(ratio, DensityRatio):
+            return ratio.log_weight(comparable(table, self))
+        return call_log_weight(ratio, table)
+
+    def _fit_ratio(self) -> RatioOption:
+        ratio = DensityRatio() if self.density_ratio is None else self.density_ratio
+        if not isinstance(ratio, DensityRatio):
+            if not callable(ratio):
+                raise ValueError(
+                    f"density_ratio must be a DensityRatio or a function from rows to log weights, not "
+                    f"{ratio!r}. For a classifier or 'kde', pass DensityRatio({ratio!r})."
+                )
+            return ratio
+        if self.target_ is not None:
+            return clone(ratio).fit(comparable(self.training_, self), comparable(self.target_, self))
+        return copy.deepcopy(ratio) if hasattr(ratio, "score_") else None
+
+
+def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
+    """A user's log weights for the rows, checked."""
+    log_weight = np.asarray(function(table.as_given()), dtype=float)
+    if log_weight.size != len(table) or np.isnan(log_weight).any():
+        raise ValueError(
+            f"density_ratio must return one log weight for each of the {len(table):,} rows, without NaN. "
+            f"It returned the shape {log_weight.shape} with {np.isnan(log_weight).sum()} NaN."
+        )
+    return log_weight.ravel().clip(-MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)
+
+
+def comparable(table: Table, model: Model) -> Table:
+    """The rows as a density ratio can read them.
+
+    Covariates, unlike predictors, may have gaps and thousands of levels. Gaps get the training mean,
+    and missing or rare levels share one level.
+    """
+    covariates = sorted(set(range(len(table.columns))) - set(model.design_.positions))
+    if not covariates:
+        return table
+    columns, values = list(table.columns), table.values.copy()
+    for j in covariates:
+        trained, column = model.training_.values[:, j], model.training_.columns[j]
+        trained = trained[~np.isnan(trained)]
+        if column.kind == "category":
+            common = np.argsort(-np.bincount(trained.astype(int)), kind="stable")[:MAX_COMPARED_LEVELS]
+            values[:, j] = (values[:, [j]] == common) @ np.arange(1, len(common) + 1)
+            columns[j] = replace(column, levels=("\0other", *(column.levels[code] for code in common)))
+        else:
+            values[np.isnan(values[:, j]), j] = trained.mean() if len(trained) else 0
+    return replace(table, columns=tuple(columns), values=values)
+
+
+def _refuse_untransformed_target(model: Model) -> None:
+    """A Pipeline transforms X but passes X_target as it is, and the values alone cannot reveal that."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name in ("fit", "fit_predict") else None
+        if not isinstance(caller, Pipeline) or type(caller.steps[-1][1]) is not type(model):
+            continue
+        transforms = any(step not in (None, "passthrough") for _, step in caller.steps[:-1])
+        if transforms and "X_target" not in (caller.transform_input or ()):
+            raise ValueError(
+                "This Pipeline transforms X but would pass X_target untransformed. Call "
+                "sklearn.set_config(enable_metadata_routing=True), build it with "
+                "transform_input=['X_target'], and fit with X_target=. The model scales and encodes by "
+                "itself, so it may need no Pipeline."
+            )
