@@ -130,7 +130,7 @@ class StandardT(Predictive):
         return special.stdtr(self.df, y)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        return special.stdtrit(self.df, _floats(q))
+        return np.copysign(special.stdtrit(self.df, _floats(q)), _floats(q) - 0.5)  # stdtrit gives +inf at 0
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         # Jordan, Krüger and Lerch (2019), "Evaluating probabilistic forecasts with scoringRules".

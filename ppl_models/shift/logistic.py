@@ -11,9 +11,9 @@ from ..core.graphs import Tensor, softplus
 from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
 
-# With no shift, each of these two tests passes by chance in under 1% of samples.
-MIN_LOG_BAYES_FACTOR = 3.0
-COLUMN_TEST_LEVEL = 0.002
+# With no shift, each of these two tests passes by chance in about one sample of a thousand.
+MIN_LOG_BAYES_FACTOR = 5.0
+COLUMN_TEST_LEVEL = 0.001
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,8 @@ class RobustRegressor(ShiftAware, Regressor):
     divergence : "kl" or "entropy"
         RBA-KLD, or RBA-DE, which has no base and widens without limit.
     alpha : float or "auto"
-        The ridge penalty on M, for standardized data. "auto" is 1 / rows: a standard normal prior.
+        The ridge penalty on M, for standardized data. "auto" is (columns + 2) / (2 · rows): the
+        penalty is slack in the moment constraints, and their squared sampling error grows at that rate.
     max_ratio : float or None
         The cap on r = f_source / f_target. Without one, rows that are rare in the target get
         overconfident predictions.
@@ -80,9 +81,11 @@ class RobustRegressor(ShiftAware, Regressor):
     def _fit(self, table: Table, y: np.ndarray) -> None:
         check_choice("divergence", self.divergence, ("kl", "entropy"))
         check_number("max_iter", self.max_iter, 1)
-        alpha = 1 / len(y) if self.alpha == "auto" else check_number("alpha", self.alpha, 0)
         self.base_ = self._fit_base(table, y)
         x, (r, *base) = self.design_.matrix(table), self._ratio_and_base(table)
+        alpha = (
+            (x.shape[1] + 2) / (2 * len(y)) if self.alpha == "auto" else check_number("alpha", self.alpha, 0)
+        )
         # M is symmetric, so |M|² counts M_y,x1 twice.
         penalty = alpha * np.append(np.full(x.shape[1] + 1, 2.0), 1)
         objective = RowObjective(row_loss, x, [y, r, *base], penalty, (self.divergence,))

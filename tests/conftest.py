@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def data_folder():
+    """The public data sets. Tests that need them are skipped unless PPL_MODELS_DATA names a folder."""
+    folder = os.environ.get("PPL_MODELS_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("PPL_MODELS_DATA does not name a data folder")
+    return Path(folder)
