@@ -27,3 +27,10 @@ def check_normal(name: str, pair: Any) -> tuple[float, float]:
         raise ValueError(f"{name} must be a pair (mean, standard deviation), not {pair!r}.")
     mean = check_number(f"The mean in {name}", pair[0], -np.inf)
     return mean, check_number(f"The standard deviation in {name}", pair[1], 0, above=True)
+
+
+def check_count(name: str, value: Any, low: int, high: float = np.inf) -> int:
+    """A whole number from `low` to `high`."""
+    if not isinstance(value, int | np.integer):
+        raise ValueError(f"{name} must be a whole number, not {value!r}.")
+    return int(check_number(name, value, low, high))
