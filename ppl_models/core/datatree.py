@@ -49,7 +49,7 @@ def _pointwise(model: "Model", posterior: Posterior) -> dict[str, np.ndarray]:
     log_likelihood, replicates = np.empty(shape), np.empty(shape)
     rng = np.random.default_rng(0)
     for rows in row_blocks(shape[-1], posterior.size):
-        likelihood = model._likelihood(rows)
+        likelihood = model.likelihood(rows)
         log_likelihood[..., rows] = likelihood.logpdf(model.outcome_[rows])
         replicates[..., rows] = likelihood.rvs(random_state=rng)
     return {"log_likelihood": log_likelihood, "posterior_predictive": replicates}

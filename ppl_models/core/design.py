@@ -37,7 +37,7 @@ class Design:
     @property
     def names(self) -> list[str]:
         """One name for each term, such as `age` or `colour[red]`."""
-        return [name for column in self.columns for name in _term_names(column)]
+        return term_names(self.columns)
 
     def terms(self, table: Table) -> np.ndarray:
         """The terms of training rows in the user's units."""
@@ -69,7 +69,7 @@ def expand(table: Table, columns: Sequence[Column]) -> np.ndarray:
                 f"Column {column.name!r} has {count:,} levels, and a predictor can have "
                 f"{MAX_PREDICTOR_LEVELS:,}. Drop it if it identifies rows, or make it a covariate."
             )
-    width = sum(len(_term_names(column)) for column in columns)
+    width = len(term_names(columns))
     require_within_limits(len(table), width, "X, with a column for each level of its categories,")
     blocks = []
     for column, values in zip(columns, table.values.T, strict=True):
@@ -104,7 +104,9 @@ def row_blocks(rows: int, width: int, cells: int = 250_000) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _term_names(column: Column) -> list[str]:
-    if column.kind == "category":
-        return [f"{column.name}[{level}]" for level in column.levels[1:]]
-    return [column.name]
+def term_names(columns: Sequence[Column]) -> list[str]:
+    names = []
+    for column in columns:
+        levels = [f"{column.name}[{level}]" for level in column.levels[1:]]
+        names += levels if column.kind == "category" else [column.name]
+    return names

@@ -18,7 +18,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .design import Design
-from .distributions import Affine, Predictive
+from .distributions import Affine, Predictive, Rows
 from .notices import listed, warn
 from .outcomes import as_series, read_classes, read_numbers
 from .posterior import Posterior
@@ -76,12 +76,16 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         return build_datatree(self, pointwise)
 
-    def log_likelihood(self, rows: slice = slice(None)) -> np.ndarray:
-        """The log likelihood of some training rows under each posterior draw: chain × draw × row."""
+    def likelihood(self, rows: Rows = slice(None)) -> Any:
+        """The outcome's distribution in some training rows under each posterior draw: chain × draw × row."""
         check_is_fitted(self)
         if self.posterior_ is None:
             raise ValueError(f"{type(self).__name__} is a point estimate: it has no posterior draws.")
-        return self._likelihood(rows).logpdf(self.outcome_[rows])
+        return self._likelihood(rows)
+
+    def log_likelihood(self, rows: Rows = slice(None)) -> np.ndarray:
+        """The log likelihood of some training rows under each posterior draw: chain × draw × row."""
+        return self.likelihood(rows).logpdf(self.outcome_[rows])
 
     def _fit(self, table: Table, y: np.ndarray) -> None:
         raise NotImplementedError
@@ -89,11 +93,8 @@ class Model(BaseEstimator):
     def _read_outcome(self, y: pd.Series) -> np.ndarray:
         raise NotImplementedError
 
-    def _likelihood(self, rows: slice) -> Any:
-        """With a posterior: the outcome's distribution in the user's units, chain × draw × row.
-
-        It needs only `logpdf` and `rvs`.
-        """
+    def _likelihood(self, rows: Any) -> Any:
+        """In the user's units: a `Predictive`, or for classes anything with `logpdf` and `rvs`."""
         raise NotImplementedError
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:

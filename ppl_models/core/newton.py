@@ -24,8 +24,8 @@ def _row_derivatives(loss: Callable[..., Tensor], arguments: int, columns: int, 
     # Rows are independent, so the gradient of a sum over rows holds each row's own derivative.
     free, data = [pt.dvector() for _ in range(arguments)], [pt.dvector() for _ in range(columns)]
     total = loss(*free, *data, *options).sum()
-    first = pt.grad(total, free)
-    second = [each for i in range(arguments) for each in pt.grad(first[i].sum(), free[i:])]
+    first: Tensor = pt.grad(total, free)
+    second = [pt.grad(first[i].sum(), other) for i in range(arguments) for other in free[i:]]
     return [*free, *data], [total, *first, *second]
 
 

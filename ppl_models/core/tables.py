@@ -119,7 +119,7 @@ def as_frame(X: Any, role: str = "X") -> tuple[pd.DataFrame, bool]:
     if isinstance(X, Table):
         return X.to_frame(), X.named
     if len(getattr(X, "shape", ())) == 2:
-        require_within_limits(*X.shape, role)
+        require_within_limits(X.shape[0], X.shape[1], role)
     if not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
         X = nw.from_native(X, eager_only=True).to_pandas()
     if not isinstance(X, pd.DataFrame):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, stats
 
 from ..core.design import row_blocks
-from ..core.distributions import Predictive, normal, student_t
+from ..core.distributions import Predictive, Rows, normal, student_t
 from ..core.estimator import MIN_NOISE
 from ..core.notices import listed
 from ..core.options import check_choice, check_normal, check_number
@@ -132,7 +132,7 @@ class BayesianLinearRegressor(LineRegressor):
             return normal(self.line_.mean(x), np.sqrt(variance))
         return student_t(self.line_.mean(x), np.sqrt(variance * (1 - 2 / self.df_)), self.df_)
 
-    def _likelihood(self, rows: slice) -> Predictive:
+    def _likelihood(self, rows: Rows) -> Predictive:
         assert self.posterior_ is not None
         draws = self.posterior_.draws
         mean = draws["coef"] @ self.design_.terms(self.training_[rows]).T + draws["intercept"][..., None]

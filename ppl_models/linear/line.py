@@ -32,8 +32,15 @@ class LineRegressor(Regressor):
     """
     Attributes
     ----------
-    coef_, intercept_, sigma_ : the line and its noise in the user's units. `design_.names` names `coef_`.
+    coef_, intercept_, sigma_ : the line and its noise in the user's units.
+    coefficients_ : `coef_` and `intercept_` by name.
     """
+
+    @property
+    def coefficients_(self) -> pd.Series:
+        return pd.Series(
+            [*self.coef_, self.intercept_], [*self.design_.names, "intercept"], name="coefficient"
+        )
 
     def _set_line(self, line: Line) -> None:
         self.line_ = line

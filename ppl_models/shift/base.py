@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -55,8 +55,11 @@ class ShiftAware(Model):
         if ratio is None:
             return np.zeros(len(table))
         if isinstance(ratio, DensityRatio):
-            return ratio.log_weight(comparable(table, self))
+            return ratio.log_weight(self._comparable(table))
         return call_log_weight(ratio, table)
+
+    def _comparable(self, table: Table) -> Table:
+        return comparable(table, self.training_, self.design_.positions)
 
     def _fit_ratio(self) -> RatioOption:
         ratio = DensityRatio() if self.density_ratio is None else self.density_ratio
@@ -68,7 +71,7 @@ class ShiftAware(Model):
                 )
             return ratio
         if self.target_ is not None:
-            return clone(ratio).fit(comparable(self.training_, self), comparable(self.target_, self))
+            return clone(ratio).fit(self._comparable(self.training_), self._comparable(self.target_))
         return copy.deepcopy(ratio) if hasattr(ratio, "score_") else None
 
 
@@ -83,23 +86,23 @@ def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
     return log_weight.ravel().clip(-MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)
 
 
-def comparable(table: Table, model: Model) -> Table:
+def comparable(table: Table, source: Table, predictors: Sequence[int] = ()) -> Table:
     """The rows as a density ratio can read them.
 
     Covariates, unlike predictors, may have gaps and thousands of levels. Gaps get the training mean,
     and missing or rare levels share one level.
     """
-    covariates = sorted(set(range(len(table.columns))) - set(model.design_.positions))
+    covariates = sorted(set(range(len(table.columns))) - set(predictors))
     if not covariates:
         return table
     columns, values = list(table.columns), table.values.copy()
     for j in covariates:
-        trained, column = model.training_.values[:, j], model.training_.columns[j]
+        trained, column = source.values[:, j], source.columns[j]
         trained = trained[~np.isnan(trained)]
         if column.kind == "category":
             common = np.argsort(-np.bincount(trained.astype(int)), kind="stable")[:MAX_COMPARED_LEVELS]
             values[:, j] = (values[:, [j]] == common) @ np.arange(1, len(common) + 1)
-            columns[j] = replace(column, levels=("\0other", *(column.levels[code] for code in common)))
+            columns[j] = replace(column, levels=("(any other)", *(column.levels[code] for code in common)))
         else:
             values[np.isnan(values[:, j]), j] = trained.mean() if len(trained) else 0
     return replace(table, columns=tuple(columns), values=values)

@@ -7,6 +7,7 @@ from scipy import linalg, special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
+from ..core.design import usable_scale
 from ..core.graphs import Tensor, softplus
 from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
@@ -23,6 +24,21 @@ class LinearLogWeight:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return x @ self.slopes + self.offset
+
+
+class QuadraticLogWeight:
+    """A logistic ratio in the columns and their squares, which also sees changes of spread."""
+
+    def __init__(self, x: np.ndarray, is_target: np.ndarray, penalty: float | None) -> None:
+        squares = x**2
+        self.center, self.scale = squares.mean(axis=0), usable_scale(squares.std(axis=0).round(9))
+        self.line = fit_logistic(self._features(x), is_target, penalty)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self.line(self._features(x))
+
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([x, (x**2 - self.center) / self.scale])
 
 
 def log_loss(logit: Tensor, is_target: Tensor) -> Tensor:

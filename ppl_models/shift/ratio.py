@@ -14,7 +14,7 @@ from ..core.notices import warn
 from ..core.options import check_number
 from ..core.tables import Table, read_table, shuffled_rows
 from .crossfit import FOLDS, ClassifierScore, KernelScore, Score, cross_fit
-from .logistic import fit_logistic
+from .logistic import QuadraticLogWeight, fit_logistic
 
 DISJOINT_SEPARATION = 8.0  # standard deviations between the two populations' scores
 
@@ -24,9 +24,10 @@ class DensityRatio(BaseEstimator):
 
     Parameters
     ----------
-    method : "logistic", "kde" or a scikit-learn classifier
-        "logistic" is linear in the columns, so it sees shifts in their means. Kernel densities and
-        classifiers can also see changes of shape; they are cross-fitted and then calibrated.
+    method : "logistic", "quadratic", "kde" or a scikit-learn classifier
+        "logistic" is linear in the columns, so it sees shifts in their means. "quadratic" adds their
+        squares, for shifts in spread. Kernel densities and classifiers can see any change of shape;
+        they are cross-fitted and then calibrated.
     penalty : float, optional
         The logistic ridge penalty on standardized columns, scikit-learn's 1 / C. By default the
         marginal likelihood chooses it.
@@ -73,9 +74,9 @@ class DensityRatio(BaseEstimator):
     def _fit_score(self, pooled: Table, is_target: np.ndarray) -> tuple[Score, np.ndarray]:
         x = self.design_.matrix(pooled)
         score: Score
-        if self.method == "logistic":
+        if self.method in ("logistic", "quadratic"):
             penalty = None if self.penalty is None else check_number("penalty", self.penalty, 0, above=True)
-            score = fit_logistic(x, is_target, penalty)
+            score = (fit_logistic if self.method == "logistic" else QuadraticLogWeight)(x, is_target, penalty)
             return score, score(x)
         rng = np.random.default_rng(self.random_state)
         if self.method == "kde":
@@ -83,7 +84,9 @@ class DensityRatio(BaseEstimator):
         elif hasattr(self.method, "predict_proba") or hasattr(self.method, "decision_function"):
             fit = partial(ClassifierScore, self.method, int(rng.integers(2**31)))
         else:
-            raise ValueError(f"method must be 'logistic', 'kde' or a classifier, not {self.method!r}.")
+            raise ValueError(
+                f"method must be 'logistic', 'quadratic', 'kde' or a classifier, not {self.method!r}."
+            )
         if min(is_target.sum(), (1 - is_target).sum()) < FOLDS:
             raise ValueError(f"This method needs at least {FOLDS} rows in both X_source and X_target.")
         order = shuffled_rows(pooled, is_target, rng)
