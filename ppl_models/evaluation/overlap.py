@@ -1,0 +1,144 @@
+"""How source and target rows differ, and whether weighting the source can stand in for the target."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.base import clone
+from sklearn.neighbors import NearestNeighbors
+
+from ..core.design import expand, term_names, usable_scale
+from ..core.tables import Table, shuffled_rows
+from ..shift.base import call_log_weight, comparable
+from ..shift.ratio import DensityRatio
+from .pointwise import smoothed_log_weights
+
+MAX_ROWS = 20_000  # for the balance table
+MAX_NEIGHBOUR_ROWS = 3_000
+MIN_EFFECTIVE_ROWS = 30
+MAX_PARETO_K = 0.7
+MIN_GAP = 0.1  # standard deviations: the usual limit for calling a column balanced
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """
+    Attributes
+    ----------
+    weights : the source rows' Pareto-smoothed importance weights, which sum to 1.
+    balance : for each term, the target's mean minus the source's `before` and `after` weighting, in
+        standard deviations; the `spread` of the target over the source's; and whether it has `shifted`.
+    outside : the share of target rows that lie beyond the source's support.
+    """
+
+    weights: np.ndarray
+    pareto_k: float
+    effective_rows: float
+    balance: pd.DataFrame
+    outside: float
+
+    @property
+    def too_few_rows(self) -> bool:
+        return self.effective_rows < min(MIN_EFFECTIVE_ROWS, len(self.weights) / 2)
+
+    @property
+    def heavy_tailed(self) -> bool:
+        # The shape of the tail does not matter while no weight is large.
+        return self.pareto_k > MAX_PARETO_K and self.effective_rows < len(self.weights) / 2
+
+    @property
+    def unsupported(self) -> bool:
+        # A small source leaves gaps in its own population.
+        return self.outside > min(0.05 + 10 / len(self.weights), 0.6)
+
+    @property
+    def unbalanced(self) -> list[str]:
+        """Shifted terms that weighting leaves further off than its own noise explains."""
+        far = self.balance["after"].abs() > max(MIN_GAP, 3 / np.sqrt(self.effective_rows)) + MIN_GAP
+        return list(self.balance.index[far & self.balance["shifted"]])
+
+    @property
+    def adequate(self) -> bool:
+        return not (self.too_few_rows or self.heavy_tailed or self.unsupported or self.unbalanced)
+
+
+def estimate_log_weight(source: Table, target: Table, density_ratio: Any = None) -> np.ndarray:
+    """For the source rows. The default ratio sees shifts of spread as well as of mean."""
+    ratio = DensityRatio("quadratic") if density_ratio is None else density_ratio
+    if not isinstance(ratio, DensityRatio):
+        return call_log_weight(ratio, source)
+    source, target = comparable(source, source), comparable(target, source)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `Overlap` reports an empty gap
+        return clone(ratio).fit(source, target).log_weight(source)
+
+
+def measure_overlap(source: Table, target: Table, log_weight: np.ndarray) -> Overlap:
+    smoothed, pareto_k = smoothed_log_weights(log_weight)
+    raw = np.exp(log_weight - log_weight.max())
+    source, target = comparable(source, source), comparable(target, source)
+    x_source, x_target = _terms(source), _terms(sample_rows(target, MAX_ROWS))
+    names = term_names(source.columns)
+    sampled = _terms(sample_rows(source, MAX_ROWS))
+    balance = _balance(sampled, x_target, raw @ x_source / raw.sum()).set_axis(names)
+    outside = outside_support(sampled[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]).mean()
+    return Overlap(np.exp(smoothed), pareto_k, raw.sum() ** 2 / (raw @ raw), balance, float(outside))
+
+
+def sample_rows(table: Table, most: int) -> Table:
+    """At most `most` rows, shuffled."""
+    rng = np.random.default_rng(0)
+    table = table[rng.choice(len(table), most, replace=False)] if len(table) > most else table
+    return table[shuffled_rows(table, None, rng)]
+
+
+def outside_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Whether a target row is further from the source than 99.5% of source rows are from the others.
+
+    Distance is measured twice: to the nearest rows, and past the range of any one column.
+    """
+    center, varies = source.mean(axis=0), np.ptp(source, axis=0) > 0
+    moved = np.abs(target - source[0]).max(axis=0)
+    scale = usable_scale(np.where(varies, source.std(axis=0), moved / 10))
+    source, target = (source - center) / scale, (target - center) / scale
+    neighbours = NearestNeighbors(n_neighbors=min(3, len(source) - 1)).fit(source)
+    far = (
+        neighbours.kneighbors(target)[0].mean(1)
+        > np.quantile(neighbours.kneighbors()[0].mean(1), 0.995) + 1e-6
+    )
+    ordered = np.sort(source, axis=0)
+
+    def excess(rows: np.ndarray, trimmed: int) -> np.ndarray:
+        return np.maximum(ordered[trimmed] - rows, rows - ordered[-1 - trimmed]).max(axis=1).clip(0)
+
+    return far | (excess(target, 0) > np.quantile(excess(source, 1), 0.995) + 1e-6)
+
+
+def _terms(table: Table) -> np.ndarray:
+    return expand(table, table.columns)
+
+
+def _balance(source: np.ndarray, target: np.ndarray, weighted_mean: np.ndarray) -> pd.DataFrame:
+    mean, target_mean = source.mean(axis=0), target.mean(axis=0)
+    std, target_std = (np.std(x - x[0], axis=0) for x in (source, target))
+    scale = np.sqrt((std**2 + target_std**2) / 2)
+    scale = usable_scale(np.where(scale > 0, scale, np.abs(target[0] - source[0]) / 10))
+    # Ranks of the values test for a change of location, and ranks of their distances from the median
+    # for one of spread. Either must be large as well as significant.
+    pooled_median = np.median(np.vstack([source, target]), axis=0)
+    shifted = np.zeros(len(mean), dtype=bool)
+    for a, b in [(source, target), (np.abs(source - pooled_median), np.abs(target - pooled_median))]:
+        with np.errstate(all="ignore"):
+            test = stats.mannwhitneyu(a, b, method="asymptotic")
+        gap = np.abs(a.mean(axis=0) - b.mean(axis=0)) / scale
+        shifted |= (test.pvalue < 0.002 / len(mean)) & (gap > MIN_GAP / 2)
+    return pd.DataFrame(
+        {
+            "before": (target_mean - mean) / scale,
+            "after": (target_mean - weighted_mean) / scale,
+            "spread": target_std / np.where(std > 0, std, np.nan),
+            "shifted": shifted,
+        }
+    )

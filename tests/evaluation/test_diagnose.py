@@ -1,0 +1,144 @@
+"""Each finding fires on a case built to have its fault, and stays quiet on a healthy one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ppl_models as ppl
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def population(rows, seed, mean=0.0, spread=1.0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal([mean, 0, 0], [spread, 1, 1], (rows, 3)), columns=["a", "b", "c"])
+    return X, X["a"] ** 2 + X["b"] + rng.normal(0, 0.5, rows)
+
+
+X, y = population(600, 0)
+LINE = X["a"] + np.random.default_rng(9).normal(size=600)
+
+
+def problems(model, *rows, **options):
+    diagnosis = ppl.diagnose(model, *rows, **options)
+    assert all(
+        finding.advice and finding.message in " ".join(repr(diagnosis).split())
+        for finding in diagnosis.problems
+    )
+    return {finding.name for finding in diagnosis.problems}
+
+
+def sampled(**options):
+    return ppl.BayesianLinearRegressor(**options).fit(X[:80], LINE[:80])
+
+
+def test_a_healthy_sampler_is_quiet():
+    diagnosis = ppl.diagnose(sampled())
+    assert diagnosis.ok
+    assert set(diagnosis.table.index) == {"r_hat", "ess", "divergences", "pareto_k"}
+
+
+def test_short_chains():
+    assert {"r_hat", "ess"} <= problems(sampled(draws=20))
+
+
+def test_divergences_without_tuning():
+    model = sampled()
+    model.posterior_.stats["diverging"] = np.arange(4000).reshape(4, 1000) < 3
+    assert problems(model) == {"divergences"}
+
+
+def test_one_chain_gets_one_notice():
+    assert problems(sampled(chains=1)) == {"r_hat"}
+
+
+def test_a_stuck_chain_gets_one_notice():
+    model = sampled()
+    stuck = {
+        name: np.concatenate([0 * each[:1] + each[0, 0], each[1:]])
+        for name, each in model.posterior_.draws.items()
+    }
+    model.posterior_ = replace(model.posterior_, draws=stuck)
+    assert problems(model) == {"r_hat"}
+
+
+@pytest.mark.parametrize("rows", [80, 3000])
+def test_an_influential_row(rows):
+    x = population(rows, 1)[0]
+    outcome = x["b"] + np.random.default_rng(0).normal(size=rows)
+    x.loc[7, "a"], outcome[7] = 150, 40
+    finding = ppl.diagnose(ppl.BayesianLinearRegressor().fit(x, outcome))["pareto_k"]
+    assert finding.level == "problem"
+    assert "positions 7 " in finding.advice
+
+
+def test_convergence():
+    assert problems(ppl.RobustRegressor(max_iter=1).fit(X, y)) == {"convergence"}
+    assert not problems(ppl.RobustRegressor().fit(X, y))
+
+
+def test_no_shift_is_reported_in_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(1000, 132)), rng.normal(size=(200, 132))
+    diagnosis = ppl.diagnose(ppl.RobustRegressor().fit(source, rng.normal(size=1000), X_target=target))
+    assert {finding.level for finding in diagnosis} == {"ok"}
+
+
+def test_a_mild_shift_is_located_and_balanced():
+    diagnosis = ppl.diagnose(ppl.RobustRegressor().fit(X, y, X_target=population(600, 1, 0.6)[0]))
+    balance = diagnosis.overlap.balance
+    assert diagnosis.ok
+    assert diagnosis["shift"].level == "note"
+    assert list(balance.index[balance["shifted"]]) == ["a"]
+    assert balance.loc["a", ["before", "after"]].tolist() == pytest.approx([0.6, 0], abs=0.12)
+
+
+def test_a_shift_of_spread_is_found_for_a_model_that_takes_no_target():
+    diagnosis = ppl.diagnose(ppl.LeastSquaresRegressor().fit(X, y), X_target=population(600, 1, 0, 3)[0])
+    assert "times the spread" in diagnosis["shift"].message
+    assert diagnosis["support"].level == "problem"
+
+
+def test_a_strong_shift_exhausts_the_weights():
+    model = ppl.RobustRegressor().fit(X, y, X_target=population(600, 1, 4)[0])
+    assert {"weight_ess", "weight_pareto_k", "support"} <= problems(model)
+
+
+def test_wrong_weights_leave_the_columns_unbalanced():
+    model = ppl.RobustRegressor(density_ratio=lambda rows: -0.2 * rows["a"])
+    assert problems(model.fit(X, y, X_target=population(600, 1, 0.6)[0])) == {"balance"}
+
+
+@pytest.mark.parametrize(
+    ("change", "fires"),
+    [
+        (lambda X, y: y, False),
+        (lambda X, y: y + 0.6, True),
+        (lambda X, y: y + 0.8 * X["c"], True),
+        (lambda X, y: y + np.random.default_rng(0).normal(0, 1.5, len(y)), True),
+    ],
+    ids=["same", "level", "slope", "noise"],
+)
+def test_a_change_in_y_given_x_though_the_model_is_wrong(change, fires):
+    target, labels = population(400, 1, 0.8)
+    model = ppl.RobustRegressor().fit(X, y, X_target=target)
+    assert (
+        "concept_shift" in problems(model, y_target=change(target, labels)[:120].reindex(range(400)))
+    ) == fires
+
+
+def test_overconfident_intervals():
+    model = ppl.LeastSquaresRegressor().fit(X, y)
+    assert not problems(model, *population(300, 1))
+    assert problems(model, *population(300, 1, 2)) == {"coverage"}
+
+
+@pytest.mark.parametrize("varies", [True, False])
+def test_personalization(varies):
+    outcome = X["a"] * (1 + varies * 2 * (X["b"] > 0)) + np.random.default_rng(0).normal(0, 0.3, 600)
+    diagnosis = ppl.diagnose(ppl.PersonalizedRegressor(covariates=["b", "c"]).fit(X, outcome))
+    assert (diagnosis["personalization"].level == "ok") == varies
+    if varies:
+        assert "matter most are b " in diagnosis["covariates"].message
