@@ -1,0 +1,212 @@
+"""Plots of one fitted model. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from sklearn.decomposition import PCA
+
+from ..core.notices import listed
+from ..core.outcomes import as_series
+from ..core.tables import Table
+from ..evaluation.diagnosis import model_overlap
+from ..evaluation.overlap import Overlap
+from .style import BAND, MUTED, SOURCE, TARGET, along, axes, label_column, literal, some_rows
+
+
+def plot_bands(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    column: str | int | None = None,
+    confidence: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """The predictive band along one column, over the source rows and the target rows X.
+
+    X defaults to the model's `X_target`, and `column` to the one that has shifted most. With several
+    columns, the band pools the predictions of the rows near each position, so that it should cover
+    the stated share of the points.
+    """
+    source, ax = model.training_, axes(ax)
+    target = getattr(model, "target_", None) if X is None else source.read_like(X)
+    j = most_shifted(source, target, model.outcome_) if column is None else source.position(column)
+    shown = source[some_rows(len(source))]
+    if target is not None:
+        shown = replace(
+            target, values=np.vstack([shown.values, target.values[some_rows(len(target))]]), index=None
+        )
+    meaning = shown.columns[j]
+    position, mean, lower, upper = _band(model, shown[~np.isnan(shown.values[:, j])], j, confidence)
+    label = f"{confidence:.0%} interval"
+    if meaning.kind == "category":
+        ax.bar(position, upper - lower, bottom=lower, color=BAND, alpha=0.2, label=label)
+    else:
+        ax.fill_between(
+            along(meaning, position), lower, upper, color=BAND, alpha=0.2, linewidth=0, label=label
+        )
+    ax.plot(along(meaning, position), mean, "_" if meaning.kind == "category" else "-", color=BAND, zorder=3)
+
+    def scatter(table: Table, outcome: np.ndarray, color: str, label: str) -> None:
+        rows = some_rows(len(table))
+        size = np.clip(2500 / len(rows), 3, 12)
+        ax.scatter(
+            along(meaning, table.values[rows, j]), outcome[rows], size, color, alpha=0.55, lw=0, label=label
+        )
+
+    if target is not None and y is not None:
+        scatter(target, as_series(y, len(target)).to_numpy(dtype=float), TARGET, "target")
+    elif target is not None:
+        rug = along(meaning, target.values[some_rows(len(target)), j])
+        foot = ax.get_xaxis_transform()
+        ax.plot(rug, np.full(len(rug), 0.02), "|", color=TARGET, alpha=0.3, transform=foot, label="target")
+    scatter(source, model.outcome_, SOURCE, "source")
+    label_column(ax, meaning)
+    ax.set_ylabel(literal(model.outcome_name_))
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_overlap(
+    model: Any, X_target: Any = None, *, column: str | int | None = None, ax: Axes | None = None
+) -> Axes:
+    """One column's distribution in the source, the weighted source and the target."""
+    source = model.training_
+    target = getattr(model, "target_", None) if X_target is None else source.read_like(X_target, "X_target")
+    if target is None:
+        raise ValueError("The model was fitted without X_target, so pass the target rows.")
+    return draw_overlap(source, target, model_overlap(model, target), column, ax)
+
+
+def draw_overlap(
+    source: Table, target: Table, overlap: Overlap, column: str | int | None, ax: Axes | None
+) -> Axes:
+    j, ax = most_shifted(source, target) if column is None else source.position(column), axes(ax)
+    meaning, ours, theirs = target.columns[j], source.values[:, j], target.values[:, j]
+    edges = np.histogram_bin_edges(np.nanquantile(np.append(ours, theirs), [0.001, 0.999]), 25)
+    edges = np.arange(len(meaning.levels) + 1) - 0.5 if meaning.kind == "category" else edges
+    curves: list[tuple[np.ndarray, np.ndarray | None, dict[str, Any]]] = [
+        (ours, None, {"label": "source", "color": SOURCE, "fill": True, "alpha": 0.35}),
+        (ours, overlap.weights, {"label": "source, weighted", "color": SOURCE, "linestyle": "--", "lw": 1.5}),
+        (theirs, None, {"label": "target", "color": TARGET, "lw": 1.5}),
+    ]
+    for values, weights, style in curves:
+        counts = np.histogram(values, edges, weights=weights)[0]
+        ax.stairs(counts / (len(values) if weights is None else 1), edges, **style)
+    if meaning.kind == "date":
+        ax.xaxis_date()  # Matplotlib counts days from the same epoch
+    label_column(ax, meaning)
+    ax.set_ylabel("share of rows")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_coefficients(
+    model: Any,
+    X: Any = None,
+    *,
+    predictor: str | None = None,
+    covariate: str | int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's coefficient of a predictor against a covariate, with 90% intervals if the model has them.
+
+    The defaults are the training rows, the coefficient that varies most and the weightiest covariate.
+    """
+    table, ax = _per_row_sample(model, X), axes(ax)
+    coefficients = model.coefficients(table)
+    if predictor is None:
+        varying = coefficients.iloc[:, :-1].std() * np.nan_to_num(model.design_.scale, posinf=0)
+        predictor = varying.idxmax() if len(varying) else "intercept"
+    if predictor not in coefficients:
+        raise ValueError(f"There is no coefficient {predictor!r}. There are {listed(coefficients, 20)}.")
+    j = table.position(_main_covariate(model) if covariate is None else covariate)
+    position = along(table.columns[j], table.values[:, j])
+    if hasattr(model, "coefficient_interval"):
+        lower, upper = (bound[predictor] for bound in model.coefficient_interval(table, 0.9))
+        ax.vlines(position, lower, upper, color="#BBD9EC", linewidth=1, label="90% interval")
+        ax.legend(frameon=False, fontsize="small")
+    ax.scatter(position, coefficients[predictor], 7, BAND, alpha=0.7, lw=0, zorder=3)
+    label_column(ax, table.columns[j])
+    ax.set_ylabel("intercept" if predictor == "intercept" else f"coefficient of {literal(predictor, 28)}")
+    return ax
+
+
+def plot_embedding(
+    model: Any, X: Any = None, *, color: str | int | None = None, ax: Axes | None = None
+) -> Axes:
+    """The rows' models on the two principal components of their standardized coefficients."""
+    table, ax = _per_row_sample(model, X), axes(ax)
+    theta, design = model.coefficients(table).to_numpy(), model.design_
+    slopes, level = theta[:, :-1], theta[:, -1] + theta[:, :-1] @ design.center
+    standardized = np.column_stack([slopes * np.nan_to_num(design.scale, posinf=0), level, 0 * level])
+    with np.errstate(invalid="ignore"):  # no variance to explain where all rows share a model
+        points = PCA(2, random_state=0).fit_transform(standardized / model.y_scale_)
+    j = table.position(_main_covariate(model) if color is None else color)
+    meaning, values = table.columns[j], table.values[:, j]
+    if meaning.kind == "category":
+        common = pd.Series(values).value_counts().index[:7]
+        ax.scatter(*points[~np.isin(values, common)].T, s=7, c=MUTED, alpha=0.4, lw=0)
+        for code in common:
+            ax.scatter(*points[values == code].T, s=9, lw=0, label=literal(meaning.levels[int(code)], 18))
+        ax.legend(title=literal(meaning.name), frameon=False, fontsize="small", bbox_to_anchor=(1, 1))
+    else:
+        bar = ax.figure.colorbar(
+            ax.scatter(*points.T, s=9, c=values, lw=0), ax=ax, label=literal(meaning.name)
+        )
+        if meaning.kind == "date":
+            bar.ax.yaxis_date()
+    ax.set(xlabel="first component", ylabel="second component")
+    return ax
+
+
+def most_shifted(source: Table, target: Table | None, outcome: np.ndarray | None = None) -> int:
+    """The ordered column whose mean moves most or, with no clear shift, that follows the outcome most."""
+    ordered = [j for j, column in enumerate(source.columns) if column.kind != "category"] or [0]
+    rows = some_rows(len(source))
+    ours = pd.DataFrame(source.values[rows][:, ordered], columns=ordered)
+    score = pd.Series(0.0, ordered)
+    if target is not None:
+        theirs = pd.DataFrame(target.values[some_rows(len(target))][:, ordered], columns=ordered)
+        score = ((theirs.mean() - ours.mean()).abs() / pd.concat([ours, theirs]).std()).fillna(0)
+    if outcome is not None and score.max() < 0.25:
+        with np.errstate(all="ignore"):
+            score = ours.corrwith(pd.Series(outcome[rows])).abs().fillna(0)
+    return int(score.idxmax())
+
+
+def _band(model: Any, table: Table, j: int, confidence: float) -> np.ndarray:
+    """Positions, with the mean and the two bounds at each."""
+    values, is_category = table.values[:, j], table.columns[j].kind == "category"
+    if len(table.columns) == 1:
+        grid = np.unique(values) if is_category else np.linspace(values.min(), values.max(), 200)
+        dist = model.predict_dist(replace(table, values=grid[:, None], index=None))
+        return np.array([grid, dist.mean(), *dist.interval(confidence)])
+    dist = model.predict_dist(table)
+    mean, draws = dist.mean(), dist.rvs(40, random_state=0)
+    windows = (
+        [values == value for value in np.unique(values)] if len(np.unique(values)) < 15 or is_category else []
+    )
+    order, half = np.argsort(values), max(len(values) // 25, 5)
+    centers = np.unique(np.linspace(0, len(values) - 1, 40).astype(int))
+    windows = windows or [order[max(center - half, 0) : center + half + 1] for center in centers]
+    tails = [(1 - confidence) / 2, (1 + confidence) / 2]
+    return np.array([[values[w].mean(), mean[w].mean(), *np.quantile(draws[:, w], tails)] for w in windows]).T
+
+
+def _per_row_sample(model: Any, X: Any) -> Table:
+    if not hasattr(model, "covariates"):
+        raise ValueError(f"{type(model).__name__} has no per-row coefficients to plot.")
+    table = model.training_ if X is None else model.training_.read_like(X)
+    return table[some_rows(len(table))]
+
+
+def _main_covariate(model: Any) -> str:
+    return (
+        model.covariate_weights_.idxmax()
+        if hasattr(model, "covariate_weights_")
+        else model.covariate_names_[0]
+    )

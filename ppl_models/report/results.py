@@ -1,0 +1,58 @@
+"""`compare` and `diagnose` as users call them, with results that display and write themselves.
+
+The report is imported on use, because Matplotlib takes longer to load than most comparisons take.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ..evaluation import comparison, diagnosis, findings
+from .page import Section, render, score_section, write_page
+
+PathLike = str | os.PathLike[str] | None
+
+
+class Comparison(comparison.Comparison):
+    __doc__ = comparison.Comparison.__doc__
+
+    def to_html(self, path: PathLike = None, *, title: str = "Model comparison") -> str | None:
+        """Write one self-contained page, or return it if there is no path."""
+        from .sections import comparison_sections
+
+        sections = comparison_sections(self)
+        # A reader who stops at the conclusion must still learn of faults in the data or the best model.
+        urgent = [each for section in sections if section.urgent for each in section.findings]
+        cautions = [*self.cautions, *(each.message for each in urgent if each.level == "problem")]
+        return write_page(render(self.conclusion, cautions, sections, title), path)
+
+    def _repr_html_(self) -> str:
+        return render(self.conclusion, self.cautions, [score_section(self)])
+
+
+class Diagnosis(findings.Diagnosis):
+    __doc__ = findings.Diagnosis.__doc__
+
+    def to_html(self, path: PathLike = None, *, title: str = "Model diagnosis") -> str | None:
+        """Write one self-contained page, or return it if there is no path."""
+        from .sections import diagnosis_sections
+
+        return write_page(render(self.conclusion, [], diagnosis_sections(self), title), path)
+
+    def _repr_html_(self) -> str:
+        return render(self.conclusion, [], [Section("Findings", findings=self.findings)])
+
+
+def _returning[**Arguments, Result](
+    result: type[Result], function: Callable[Arguments, Any]
+) -> Callable[Arguments, Result]:
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return result(**vars(function(*args, **kwargs)))
+
+    return call
+
+
+compare = _returning(Comparison, comparison.compare)
+diagnose = _returning(Diagnosis, diagnosis.diagnose)

@@ -1,0 +1,98 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import BayesianRidge, LogisticRegression
+
+import ppl_models as ppl
+from ppl_models import storage
+
+from .estimators import ESTIMATORS
+from .helpers import answers, fit, mixed_table
+
+X, y = mixed_table(40)
+NEW, _ = mixed_table(30, 1, 1.0)
+MODEL = ppl.RobustRegressor().fit(X, y, X_target=NEW)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_model_predicts_identically_in_a_new_process(tmp_path):
+    ratios = [ppl.DensityRatio(method) for method in ("quadratic", "kde", LogisticRegression())]
+    models = [*ESTIMATORS, *(ppl.RobustRegressor(density_ratio=ratio) for ratio in ratios)]
+    fitted = [fit(model, X, y, NEW) for model in models]
+    for i, model in enumerate(fitted):
+        ppl.save(model, tmp_path / f"{i}.ppl")
+    program = (
+        "import sys, numpy, ppl_models as ppl; from tests.helpers import answers, mixed_table;"
+        f"models = [ppl.load(f'{{sys.argv[1]}}/{{i}}.ppl') for i in range({len(models)})];"
+        "numpy.save(sys.argv[1] + '/all.npy', [answers(m, mixed_table(30, 1, 1.0)[0]) for m in models])"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "all.npy"), [answers(model, NEW) for model in fitted])
+
+
+def test_a_scikit_learn_base_is_saved_too(tmp_path):
+    model = ppl.RobustRegressor(base=BayesianRidge()).fit(X[["dose"]], y)
+    ppl.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(ppl.load(tmp_path / "model").predict(NEW), model.predict(NEW))
+
+
+def test_what_cannot_be_saved_is_refused_and_the_earlier_file_stays(tmp_path):
+    path = tmp_path / "model.ppl"
+    path.write_bytes(b"earlier")
+    with pytest.raises(ValueError, match="function in 'density_ratio'"):
+        ppl.save(ppl.RobustRegressor(density_ratio=lambda rows: rows["dose"]).fit(X, y), path)
+    with pytest.raises(NotFittedError):
+        ppl.save(ppl.RobustRegressor(), path)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch, failure):
+    def fail(_):
+        raise failure
+
+    (tmp_path / "model.ppl").write_bytes(b"earlier")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(failure)):
+        ppl.save(MODEL, tmp_path / "model.ppl")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_damage_is_reported(tmp_path):
+    path = tmp_path / "model.ppl"
+    ppl.save(MODEL, path)
+    whole = path.read_bytes()
+    in_an_array = whole.index(MODEL.m_yx_.tobytes())
+    for damaged in (
+        b"",
+        b"a,b\n1,2\n",
+        whole[: len(whole) // 2],
+        whole[:in_an_array] + b"?" + whole[in_an_array + 1 :],
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            ppl.load(path)
+
+
+def test_a_newer_format_is_reported(tmp_path, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr(storage, "FORMAT_VERSION", 99)
+        ppl.save(MODEL, tmp_path / "model.ppl")
+    with pytest.raises(ValueError, match="or newer: it has format 99"):
+        ppl.load(tmp_path / "model.ppl")
+
+
+@pytest.mark.parametrize("function", [os.getcwd, ppl.save])
+def test_a_file_that_names_a_function_is_not_loaded(tmp_path, function):
+    skops.io.dump({"run": function}, tmp_path / "model.ppl")
+    with zipfile.ZipFile(tmp_path / "model.ppl", "a") as archive:
+        archive.writestr(storage.HEADER, json.dumps({"format": 1}))
+    with pytest.raises(ValueError, match="not safe to load"):
+        ppl.load(tmp_path / "model.ppl")
