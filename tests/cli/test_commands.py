@@ -1,0 +1,99 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ppl_models as ppl
+from ppl_models.cli import main
+
+from ..helpers import mixed_table
+
+
+@pytest.fixture
+def tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, (X, y) in {"source": mixed_table(90), "target": mixed_table(50, 1, 0.5)}.items():
+        X.assign(gain=y, id=[f"=cmd{i}" for i in range(len(y))]).to_csv(f"{name}.csv", index=False)
+    return pd.read_csv("source.csv"), pd.read_csv("target.csv")
+
+
+def run(command):
+    return main(command.split())
+
+
+def test_shift_gives_the_librarys_answer_whatever_the_target_labels(tables, capsys):
+    source, target = tables
+    target.drop(columns="gain").rename(columns=str.upper).to_excel("bare.xlsx", index=False)
+    assert run("shift source.csv target.csv --outcome gain --out a") == 0
+    assert run("shift source.csv bare.xlsx --outcome gain --out b") == 0
+    assert run("predict a/model.ppl target.csv --out c") == 0
+    X = source.drop(columns=["gain", "id"])
+    dist = ppl.ShiftRegressor().fit(X, source["gain"], X_target=target).predict_dist(target)
+    for folder in "abc":
+        written = pd.read_csv(f"{folder}/predictions.csv")[["prediction", "lower", "upper"]]
+        np.testing.assert_allclose(written.T, [dist.mean(), *dist.interval(0.9)], atol=1e-3)
+    printed = capsys.readouterr()
+    assert "identifiers: 'id'" in printed.err
+    assert "50 held-out rows" in printed.out
+    assert "unlabelled target rows" in printed.out
+
+
+@pytest.mark.parametrize("two_classes", [False, True])
+def test_personalize_writes_coefficients_and_text_stays_text(tables, two_classes):
+    table = tables[0].rename(columns={"dose": "=1+1"})
+    table.assign(
+        gain=np.where(table["gain"] > 1, "+up", "down") if two_classes else table["gain"]
+    ).to_parquet("t.parquet")
+    assert run("personalize t.parquet --outcome gain --covariates age,site --out out") == 0
+    written = pd.read_csv("out/coefficients.csv")
+    assert written["id"][0] == "'=cmd0"
+    np.testing.assert_allclose(written["'=1+1"], ppl.load("out/model.ppl").coefficients(table)["=1+1"])
+    assert (pd.read_csv("out/coefficients-lower.csv")["'=1+1"] < written["'=1+1"]).all()
+    assert not pd.read_csv("out/predictions.csv")["prediction"].eq("+up").any()
+
+
+def test_skipped_rows_keep_their_place(tables):
+    tables[1].assign(dose=tables[1]["dose"].mask(tables[1].index == 3)).to_csv("gap.csv", index=False)
+    assert run("shift source.csv gap.csv --outcome gain --model robust --skip-incomplete --out out") == 0
+    written = pd.read_csv("out/predictions.csv", index_col="input row")
+    assert len(written) == 50
+    assert list(written["id"][written["prediction"].isna()].items()) == [(5, "'=cmd3")]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("shift source.csv target.csv --outcome loss", "no column 'loss'"),
+        ("shift source.csv nowhere.csv --outcome gain", "nowhere.csv"),
+        ("shift source.csv gap.csv --outcome gain", "'dose' has missing values in rows 5"),
+        ("shift source.csv target.csv --outcome site", "'site' holds numbers"),
+        ("personalize source.csv --outcome gain --covariates age,sight", "no column 'sight'"),
+        ("predict source.csv target.csv", "not a model"),
+        ("shift source.csv out/predictions.csv --outcome gain --model robust", "would replace the input"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_earlier_outputs(tables, tmp_path, capsys, command, cause):
+    tables[1].assign(dose=tables[1]["dose"].mask(tables[1].index == 3)).to_csv("gap.csv", index=False)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/predictions.csv").write_bytes(earlier := (tmp_path / "target.csv").read_bytes())
+    assert run(f"{command} --out out") == 1
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("ppl-models: error:")
+    assert cause in last
+    assert [path.read_bytes() for path in (tmp_path / "out").iterdir()] == [earlier]
+
+
+def test_the_demo_writes_its_figure_and_report(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    assert "robust (RBA)" in capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bands.png", "report.html"]
+
+
+def test_help_imports_none_of_the_numerical_stack():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "ppl_models", "--help"], capture_output=True
+    )
+    assert b"personalize" in done.stdout
+    assert b"numpy" not in done.stderr
