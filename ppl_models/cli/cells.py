@@ -1,5 +1,6 @@
 """Text cells as numbers, dates or categories. Where two readings differ, the user chooses."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -68,7 +69,8 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     if not _is_text(cells):
         return cells.astype("category")
     spellings = [str(level) for level in cells.value_counts().sort_index().sort_values(kind="stable").index]
-    chosen = {key(level): level for level in [*spellings, *known]}
+    chosen = {key(level): unicodedata.normalize("NFC", level) for level in spellings}
+    chosen |= {key(level): level for level in known}
     levels = {level: chosen[key(level)] for level in spellings if key(level) not in MISSING or level in known}
     return cells.map(levels).astype("category")
 

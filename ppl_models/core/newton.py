@@ -15,7 +15,7 @@ from scipy import linalg
 from .design import row_blocks
 from .graphs import Graph, Tensor, compiled
 
-RELATIVE_TOLERANCE = 1e-10
+MANY_ROWS = 50_000
 THINNING = 12
 
 
@@ -88,11 +88,13 @@ def minimize(
         # The early, damped steps are as good on a sample of the rows.
         rough = minimize(objective.thinned(), start, max_iter, floor)
         start = rough.theta if rough.converged else start
+    # The last step squares the error. With many rows, one pass fewer still leaves it far below the noise.
+    tolerance = 1e-5 if len(objective.x) > MANY_ROWS else 1e-10
     theta, (value, gradient, hessian) = start, objective(start)
     for iteration in range(1, max_iter + 1):
         step = _newton_step(theta, gradient, hessian, objective.has_scalar)
         gain = -gradient @ step
-        if abs(gain) <= RELATIVE_TOLERANCE * abs(value) + floor:
+        if abs(gain) <= tolerance * abs(value) + floor:
             return Solution(theta + step, iteration, True)
         for length in 0.5 ** np.arange(50):
             trial = objective(theta + length * step)

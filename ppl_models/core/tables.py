@@ -69,8 +69,10 @@ class Table:
         return self.to_frame() if self.named else self.to_frame().to_numpy()
 
     def require_finite(self, role: str = "X", allow_missing: bool = False) -> None:
-        if not self.values.size or max(self.values.max(), -self.values.min()) <= MAX_MAGNITUDE:
-            return
+        cells = self.values.ravel("K")
+        with np.errstate(all="ignore"):
+            if cells @ cells <= MAX_MAGNITUDE**2:  # one quick pass clears nearly every table
+                return
         for column, values in zip(self.columns, self.values.T, strict=True):
             faults = {
                 "missing values (NaN)": np.isnan(values) & (not allow_missing),

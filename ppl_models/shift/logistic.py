@@ -12,8 +12,6 @@ from ..core.graphs import Tensor, softplus
 from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
 
-# With no shift, each of these two tests passes by chance in about one sample of a thousand.
-MIN_LOG_BAYES_FACTOR = 5.0
 COLUMN_TEST_LEVEL = 0.001
 
 
@@ -59,11 +57,12 @@ def fit_logistic(x: np.ndarray, is_target: np.ndarray, penalty: float | None = N
     return LinearLogWeight(solution.theta[:-1], float(solution.theta[-1] - prior_log_odds))
 
 
-def evidence_penalty(x: np.ndarray, is_target: np.ndarray) -> float:
+def evidence_penalty(x: np.ndarray, is_target: np.ndarray, columns: int | None = None) -> float:
     """The ridge penalty with the highest marginal likelihood, or infinity if noise explains the gap.
 
     The likelihood is expanded to second order around no shift. That is accurate for weak shifts,
-    where noise matters, and errs toward more penalty for strong ones.
+    where noise matters, and errs toward more penalty for strong ones. A shift needs a Bayes factor
+    of twice the number of `columns` behind x, since more columns give noise more room.
     """
     share = is_target.mean()
     score, information = (is_target - share) @ x, share * (1 - share) * (x.T @ x)
@@ -83,4 +82,5 @@ def evidence_penalty(x: np.ndarray, is_target: np.ndarray) -> float:
     # The evidence pools all columns, and can miss a shift in one of many.
     largest_z = np.max(np.abs(score[varies]) / np.sqrt(np.diag(information)[varies]))
     one_column = 2 * special.ndtr(-largest_z) * varies.sum() < COLUMN_TEST_LEVEL
-    return float(np.exp(best.x)) if -best.fun > MIN_LOG_BAYES_FACTOR or one_column else np.inf
+    evident = -best.fun > np.log(2 * (columns or varies.sum()))
+    return float(np.exp(best.x)) if evident or one_column else np.inf
