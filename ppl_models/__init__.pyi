@@ -28,3 +28,4 @@ from .report.results import compare as compare
 from .report.results import diagnose as diagnose
 from .storage import load as load
 from .storage import save as save
+from .shift.regressor import ShiftRegressor as ShiftRegressor

@@ -1,0 +1,86 @@
+"""The four predictors that ShiftRegressor pools. They fail in different ways."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..core.design import row_blocks
+from .folds import FOLD_ROWS
+from .forest import Forest
+from .process import Kernel, Process
+from .warp import Warp, straight, warp_columns, warp_outcome
+
+EXPERTS = ("warped process", "plain process", "forest", "base")
+REFERENCE_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Opinions:
+    """`mean` and `variance` are experts × rows, each on its expert's scale of the outcome."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    distance: np.ndarray  # to the nearest training row, as a root mean square over columns
+
+    @classmethod
+    def join(cls, parts: list["Opinions"]) -> "Opinions":
+        return cls(*(np.hstack([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What is chosen once from all the rows, and then shared by the folds."""
+
+    columns: Warp
+    outcome: Warp
+    warped_kernel: Kernel
+    plain_kernel: Kernel
+
+    @classmethod
+    def choose(cls, x: np.ndarray, y: np.ndarray) -> "Tuning":
+        x, y = x[:FOLD_ROWS], y[:FOLD_ROWS]
+        columns = warp_columns(x)
+        z = columns(x)
+        outcome = warp_outcome(z, y)
+        return cls(columns, outcome, Kernel.tune(z, outcome(y), freedom=1), Kernel.tune(x, y, freedom=0.5))
+
+    @property
+    def scales(self) -> list[Warp]:
+        """The scale of the outcome on which each expert works."""
+        return [self.outcome, straight(), self.outcome, self.outcome]
+
+    def fit(self, x: np.ndarray, y: np.ndarray, trees: int, rng: np.random.Generator) -> "Experts":
+        z = np.vstack([self.columns(x[rows]) for rows in row_blocks(*x.shape)])
+        u = self.outcome(y)
+        processes = self.warped_kernel.fit(z, u), self.plain_kernel.fit(x, y)
+        base = float(u.mean()), max(float(u.var()), 0.01)
+        return Experts(self, *processes, Forest.fit(z, u, trees, rng), base, z[:REFERENCE_ROWS].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Experts:
+    tuning: Tuning
+    warped_process: Process
+    plain_process: Process
+    forest: Forest
+    base: tuple[float, float]
+    reference: np.ndarray
+
+    def predict(self, x: np.ndarray) -> Opinions:
+        return Opinions.join([self._predict(x[rows]) for rows in row_blocks(len(x), 250)])
+
+    def distance(self, x: np.ndarray) -> np.ndarray:
+        z = self.tuning.columns(x)
+        partial = (self.reference**2).sum(axis=1) / 2 - z @ self.reference.T
+        return np.sqrt(((z - self.reference[partial.argmin(axis=1)]) ** 2).mean(axis=1))
+
+    def _predict(self, x: np.ndarray) -> Opinions:
+        z = self.tuning.columns(x)
+        moments = [
+            self.warped_process.predict(z),
+            self.plain_process.predict(x),
+            self.forest.predict(z),
+            np.outer(self.base, np.ones(len(x))),
+        ]
+        mean, variance = np.swapaxes(moments, 0, 1)
+        return Opinions(mean, variance, self.distance(x))
