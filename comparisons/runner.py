@@ -45,7 +45,7 @@ def run_tasks(
 def package_stamp() -> str:
     """Changes whenever the models' code does, so that a study never reports stale results."""
     folders = [ROOT / "ppl_models" / name for name in ("core", "linear", "shift", "personalized")]
-    files = sorted(path for folder in folders for path in folder.glob("*.py"))
+    files = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 

@@ -29,3 +29,5 @@ from .report.results import diagnose as diagnose
 from .storage import load as load
 from .storage import save as save
 from .shift.regressor import ShiftRegressor as ShiftRegressor
+from .personalized.bayesian.estimator import BayesianPersonalizedClassifier as BayesianPersonalizedClassifier
+from .personalized.bayesian.estimator import BayesianPersonalizedRegressor as BayesianPersonalizedRegressor

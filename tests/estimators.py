@@ -22,4 +22,6 @@ ESTIMATORS = [
     ppl.MixtureClassifier(n_components=2, penalty=10),
     ppl.NeuralRegressor(width=4, penalty=1),
     ppl.NeuralClassifier(width=4, penalty=1),
+    ppl.BayesianPersonalizedRegressor(draws=100),
+    ppl.BayesianPersonalizedClassifier(draws=100),
 ]

@@ -1,0 +1,1 @@
+"""Coefficients as sparse sums of Gaussian processes and steps, with their posterior."""

@@ -1,0 +1,147 @@
+"""The shapes that a coefficient's variation can take: smooth functions and steps of a few coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from .coordinates import Coordinates
+from .density import correlation
+
+Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
+TOLERANCE = 1e-5  # of a kernel's variance, which its landmarks may leave unexplained
+PCA_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """A Gaussian process's leading principal components, from its kernel at some landmark rows.
+
+    `spectrum` holds their mean squares over the training rows, and `center` their means. The basis is
+    `complete` if more landmarks would add nothing.
+    """
+
+    kernel: Kernel
+    categorical: np.ndarray
+    landmarks: np.ndarray
+    projection: np.ndarray
+    center: np.ndarray
+    spectrum: np.ndarray
+    complete: bool
+
+    @classmethod
+    def fit(cls, kernel: Kernel, u: np.ndarray, coordinates: Coordinates, size: int) -> "Smooth":
+        """From rows in random order, so that the first `size` distinct ones favour common values."""
+        axes = [axis for axis, _ in kernel]
+        categorical, points = coordinates.categorical[axes], u[:, axes]
+        points = np.where(
+            np.isnan(points), coordinates.fills[np.arange(len(u)) % len(coordinates.fills)][:, axes], points
+        )
+        _, first, counts = np.unique(
+            points @ np.exp(np.sin(np.arange(len(axes)))), return_index=True, return_counts=True
+        )
+        order = np.lexsort([first, -counts])[: max(PCA_ROWS, size)]
+        points, share = points[first[order]], counts[order] / counts[order].sum()
+        pool = points[:size]
+        # A slope on the diagonal breaks ties between pivots in favour of the earlier row.
+        among = _kernel(kernel, categorical, pool, pool) + np.diag(np.linspace(1e-8, 0, len(pool)))
+        root, pivots, rank, _ = linalg.lapack.dpstrf(among, tol=TOLERANCE)
+        landmarks = pool[pivots[:rank] - 1]
+        whiten = linalg.lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
+        features = _kernel(kernel, categorical, points, landmarks) @ whiten
+        center = share @ features
+        features *= np.sqrt(share)[:, None]
+        spectrum, rotation = (each[..., ::-1] for each in np.linalg.eigh(features.T @ features))
+        complete = bool(len(points) <= size or spectrum.sum() > 1 - 10 * TOLERANCE)
+        return cls(
+            kernel, categorical, landmarks, whiten @ rotation, center @ rotation, spectrum.copy(), complete
+        )
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis, _ in self.kernel)
+
+    @property
+    def shape(self) -> str:
+        return "levels" if self.categorical.all() else "smooth"
+
+    def features(self, u: np.ndarray, fills: np.ndarray) -> np.ndarray:
+        def similarity(points: np.ndarray) -> np.ndarray:
+            return _kernel(self.kernel, self.categorical, points, self.landmarks)
+
+        return _averaged(similarity, u[:, self.axes], fills[:, self.axes]) @ self.projection - self.center
+
+    def leftover(self, features: np.ndarray) -> np.ndarray:
+        """The share of the prior variance that some leading features miss: all of it, far from the data."""
+        return (1 - np.square(features + self.center[: features.shape[1]]).sum(axis=1)).clip(min=0)
+
+    def truncated(self, rank: int) -> "Smooth":
+        kept = {name: getattr(self, name)[..., :rank].copy() for name in ("projection", "center", "spectrum")}
+        return replace(self, **kept)
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A step up (`side` 1) or down (−1) along an axis, at a place uniform within `blur` of `at`."""
+
+    axis: int
+    at: float
+    blur: float
+    side: int = 1
+
+
+@dataclass(frozen=True)
+class Box:
+    """The probability that a row lies inside every edge, less its mean over the training rows."""
+
+    edges: tuple[Edge, ...]
+    center: float = 0.0
+    shape = "step"
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(edge.axis for edge in self.edges)
+
+    @property
+    def spectrum(self) -> np.ndarray:
+        return np.array([self.center * (1 - self.center)])
+
+    def features(self, u: np.ndarray, fills: np.ndarray) -> np.ndarray:
+        at, slope = np.array([(edge.at, edge.side / (2 * edge.blur)) for edge in self.edges]).reshape(-1, 2).T
+
+        def inside(points: np.ndarray) -> np.ndarray:
+            return (0.5 + slope * (points - at)).clip(0, 1).prod(axis=1, keepdims=True)
+
+        return _averaged(inside, u[:, list(self.axes)], fills[:, list(self.axes)]) - self.center
+
+    def leftover(self, features: np.ndarray) -> np.ndarray:
+        inside = features[:, 0] + self.center
+        return (inside * (1 - inside)).clip(min=0)
+
+    def truncated(self, rank: int) -> "Box":
+        return self
+
+
+Basis = Smooth | Box
+
+
+def _kernel(kernel: Kernel, categorical: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    lengths, numbers = np.array([length for _, length in kernel]), ~categorical
+    squared = cdist(left[:, numbers] / lengths[numbers], right[:, numbers] / lengths[numbers], "sqeuclidean")
+    for k in np.flatnonzero(categorical):
+        squared += (left[:, [k]] != right[:, k]) / lengths[k] ** 2
+    return correlation()(squared)[0]
+
+
+def _averaged(
+    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, fills: np.ndarray
+) -> np.ndarray:
+    """The function of each point, averaged over the fills where a coordinate is missing."""
+    missing = np.isnan(points)
+    values = function(np.where(missing, fills[0], points))
+    if (rows := missing.any(axis=1)).any():
+        others = sum(function(np.where(missing[rows], fill, points[rows])) for fill in fills[1:])
+        values[rows] = (values[rows] + others) / len(fills)
+    return values

@@ -1,0 +1,200 @@
+"""The Bayesian personalized estimators: reading rows, and answering in the user's units."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from ...core.design import with_intercept
+from ...core.distributions import Predictive, normal, tail_probability
+from ...core.estimator import Classifier, Regressor
+from ...core.notices import warn
+from ...core.options import check_choice, check_number
+from ...core.posterior import Posterior
+from ...core.tables import Table, shuffled_rows
+from ...shift.base import RatioOption, ShiftAware
+from ..base import Covariates, PerRowModel
+from .coordinates import Coordinates
+from .draws import approximate, sample
+from .expansion import Rows
+from .training import train
+
+SHARED_DOC = """
+
+    Each coefficient is a constant plus a few parts: smooth functions of one or several covariates,
+    random effects of a category's levels, and steps. The marginal likelihood chooses the parts and
+    their sizes, so there is nothing to tune. `fit(X, y, X_target=)` adapts to rows like `X_target`.
+
+    Parameters
+    ----------
+    covariates : column names or numbers, or None
+        The columns that the coefficients may depend on: numbers, dates or categories, with or without
+        missing values. The others are the predictors. With None, the predictors are the covariates too.
+    inference : "laplace" or "nuts"
+        "laplace" fixes the parts' sizes at their mode, and the posterior is then normal. "nuts" samples
+        the weights, the sizes and the noise in PyMC. Both use the same parts.
+    density_ratio : DensityRatio, function or None
+        How the target differs from the training rows. None estimates it from `X_target`.
+    draws, chains : int
+        The shape of `posterior_`.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    variation_probability_ : Series by term: the probability that the coefficient varies at all.
+    covariate_weights_ : Series by covariate: how far it moves the standardized coefficients.
+    parts_ : data frame with the term, shape and covariates of each part that the search chose.
+    posterior_ : draws of the coefficients' averages over the training rows, and of the noise.
+    converged_, n_iter_ : whether the fit settled or the chains mixed, and the rounds of the search.
+    """
+
+
+def _documented[Estimator: type](estimator: Estimator) -> Estimator:
+    estimator.__doc__ = f"{estimator.__doc__}{SHARED_DOC}"
+    return estimator
+
+
+class BayesianPersonalized(PerRowModel, ShiftAware):
+    def __init__(
+        self,
+        *,
+        covariates: Covariates = None,
+        inference: str = "laplace",
+        density_ratio: RatioOption = None,
+        draws: int = 500,
+        chains: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.covariates = covariates
+        self.inference = inference
+        self.density_ratio = density_ratio
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+
+    def coefficient_interval(self, X: Any, confidence: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The lower and upper bounds of each coefficient's credible interval, shaped like `coefficients`."""
+        width, table = -special.ndtri(tail_probability(confidence)), self._read(X)
+        rows, design = self._rows(table), self.design_
+        # The user's intercept is the prediction where every predictor is 0.
+        at_zero = np.broadcast_to(np.append(-design.center / design.scale, 1), rows.x.shape)
+        intercept = self.fitted_.moments(Rows(at_zero, rows.u, rows.coordinates))[1]
+        variances = np.column_stack([self.fitted_.slope_variances(rows) / design.scale**2, intercept])
+        center = self._coefficient_frame(self._theta(table), table)
+        margin = width * self.y_scale_ * np.sqrt(variances)
+        return center - margin, center + margin
+
+    @property
+    def variation_probability_(self) -> pd.Series:
+        check_is_fitted(self)
+        probabilities = self.fitted_.variation_probabilities(-self.design_.center / self.design_.scale)
+        probabilities[:-1] *= np.isfinite(self.design_.scale)
+        return pd.Series(probabilities, self._terms(), name="variation_probability")
+
+    @property
+    def covariate_weights_(self) -> pd.Series:
+        check_is_fitted(self)
+        return pd.Series(self.fitted_.effects, self.covariate_names_, name="weight", copy=True)
+
+    @property
+    def parts_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        axes, described = self.fitted_.coordinates.axes, []
+        for part in self.fitted_.expansion.parts:
+            if part.chosen:
+                names = dict.fromkeys(self.covariate_names_[axes[k].source] for k in part.basis.axes)
+                described.append((self._terms()[part.term], part.basis.shape, tuple(names)))
+        return pd.DataFrame(described, columns=["term", "shape", "covariates"])
+
+    @property
+    def posterior_(self) -> Posterior:  # type: ignore[override]
+        check_is_fitted(self)
+        draws = self.draws_
+        average = self.design_.to_user_units(
+            self.fitted_.expansion.constants(draws.weights), self.y_center_, self.y_scale_
+        )
+        values = {"average_coefficient": average}
+        if isinstance(self, Regressor):
+            values["sigma"] = draws.sigma * self.y_scale_
+        return Posterior(
+            values, {"average_coefficient": ["term"]}, {"term": self._terms()}, stats=draws.stats
+        )
+
+    def _fit(self, table: Table, y: np.ndarray) -> None:
+        check_choice("inference", self.inference, ("laplace", "nuts"))
+        shape = int(check_number("draws", self.draws, 4)), int(check_number("chains", self.chains, 1))
+        rng = np.random.default_rng(self.random_state)
+        order = shuffled_rows(table, y, rng)
+        covariates = self._covariate_table(table)[order]
+        coordinates = Coordinates.fit(covariates)
+        rows = Rows(
+            with_intercept(self.design_.matrix(table))[order], coordinates.read(covariates), coordinates
+        )
+        log_weight, classification = self._log_weight(table)[order], isinstance(self, Classifier)
+        self.fitted_, fit = train(rows, y[order], log_weight, classification, len(covariates.columns))
+        self.n_iter_, self.row_weights_ = self.fitted_.rounds, fit.weight[np.argsort(order)]
+        if self.inference == "laplace":
+            self.draws_, self.converged_ = approximate(fit, *shape, rng), fit.converged
+            advice = "The parts' sizes did not settle, so the intervals may be off."
+        else:
+            self.draws_ = sample(fit, *shape, rng)
+            self.fitted_.mean, self.fitted_.root = self.draws_.normal()
+            self.converged_ = self.draws_.mixed()
+            advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
+        if not self.converged_:
+            warn(advice, ConvergenceWarning)
+
+    def _terms(self) -> list[str]:
+        return [*self.design_.names, "intercept"]
+
+    def _rows(self, table: Table) -> Rows:
+        coordinates = self.fitted_.coordinates
+        u = coordinates.read(self._covariate_table(table))
+        return Rows(with_intercept(self.design_.matrix(table)), u, coordinates)
+
+    def _theta(self, table: Table) -> np.ndarray:
+        return self.fitted_.expansion.coefficients(self._rows(table), self.fitted_.mean)
+
+    def _drawn_predictor(self, rows: slice) -> np.ndarray:
+        """The linear predictor of some training rows: chain × draw × row."""
+        return self.draws_.weights @ self.fitted_.expansion.design(self._rows(self.training_[rows])).T
+
+
+@_documented
+class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
+    """Linear regression whose coefficients depend on each row's covariates, with credible intervals."""
+
+    def _predict(self, table: Table) -> Predictive:
+        rows, noise = self._rows(table), self.fitted_.noise
+        assert noise is not None
+        return noise.predictive(rows, *self.fitted_.moments(rows))
+
+    def _likelihood(self, rows: slice) -> Predictive:
+        sigma = self.draws_.sigma[..., None] / np.sqrt(self.row_weights_[rows])
+        return normal(self.y_center_ + self.y_scale_ * self._drawn_predictor(rows), self.y_scale_ * sigma)
+
+
+@_documented
+class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
+    """Logistic regression whose coefficients depend on each row's covariates, with credible intervals."""
+
+    def _logit(self, table: Table) -> np.ndarray:
+        mean, variance = self.fitted_.moments(self._rows(table))
+        return mean / np.sqrt(1 + np.pi / 8 * variance)  # the probit approximation of the average
+
+    def _likelihood(self, rows: slice) -> "_Bernoulli":
+        return _Bernoulli(self._drawn_predictor(rows))
+
+
+class _Bernoulli:
+    def __init__(self, logit: np.ndarray) -> None:
+        self.logit = logit
+
+    def logpdf(self, y: np.ndarray) -> np.ndarray:
+        return special.log_expit((2 * y - 1) * self.logit)
+
+    def rvs(self, random_state: np.random.Generator) -> np.ndarray:
+        return random_state.binomial(1, special.expit(self.logit))

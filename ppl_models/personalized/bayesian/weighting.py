@@ -1,0 +1,56 @@
+"""How much each row should count, chosen by leave-one-out error on rows like the target's."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from .laplace import Laplace
+
+
+def importance(log_weight: np.ndarray) -> np.ndarray:
+    """Weights truncated at √n times their mean (Ionides 2008), that sum to their effective number."""
+    weight = np.exp(log_weight - log_weight.max())
+    weight = weight.clip(max=weight.mean() * np.sqrt(len(weight)))
+    return weight * weight.sum() / np.square(weight).sum()
+
+
+def row_weights(noise: np.ndarray, relevance: np.ndarray, powers: tuple[float, float]) -> np.ndarray:
+    """Inverse noise variance and relevance to the target, each flattened by its power."""
+    return noise ** -powers[0] * importance(powers[1] * np.log(relevance + 1e-6))
+
+
+def choose_powers(fit: Laplace, noise: np.ndarray, relevance: np.ndarray) -> tuple[float, float]:
+    """Start from what is best if the model is right, and flatten or tilt where that clearly predicts better.
+
+    Where a coefficient's line is only an approximation, weights decide which rows it serves.
+    """
+
+    def errors(powers: tuple[float, float]) -> np.ndarray:
+        expansion = replace(fit.expansion, parts=[copy.copy(part) for part in fit.expansion.parts])
+        trial = copy.copy(fit)
+        trial.expansion, trial.weight = expansion, row_weights(noise, relevance, powers)
+        trial.update(2, 1.0)
+        predicted = trial.held_out()[0]
+        return relevance * (fit.y - (expit(predicted) if fit.classification else predicted)) ** 2
+
+    def better(powers: tuple[float, float]) -> bool:
+        nonlocal lowest
+        gain = lowest - (trial := errors(powers))
+        if clear := bool(gain.sum() > np.sqrt(len(gain)) * gain.std() / 2):
+            lowest = trial
+        return clear
+
+    flatter = [0.5, 0.0] if noise.max() > 2 * noise.min() else []
+    steeper = [0.5, 1.0] if np.ptp(relevance) > 0.1 else []
+    best = (1.0, 0.0)
+    if flatter or steeper:
+        lowest = errors(best)
+    for axis, values in enumerate([flatter, steeper]):
+        for value in values:
+            powers = (value, best[1]) if axis == 0 else (best[0], value)
+            if not better(powers):
+                break
+            best = powers
+    return best
