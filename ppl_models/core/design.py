@@ -29,6 +29,12 @@ class Design:
         positions = tuple(range(len(table.columns)) if positions is None else positions)
         predictors = table.select(positions)
         predictors.require_finite()
+        for column in predictors.columns:
+            if len(column.levels) > max(0.9 * len(table), 20):
+                raise ValueError(
+                    f"Column {column.name!r} has {len(column.levels):,} levels in {len(table):,} rows, so it "
+                    "identifies rows and cannot be a predictor. Drop it."
+                )
         terms = expand(predictors, predictors.columns)
         center = terms.mean(axis=0)
         varies = (terms != terms[0]).any(axis=0)
@@ -67,7 +73,7 @@ def expand(table: Table, columns: Sequence[Column]) -> np.ndarray:
         if count > MAX_PREDICTOR_LEVELS:
             raise ValueError(
                 f"Column {column.name!r} has {count:,} levels, and a predictor can have "
-                f"{MAX_PREDICTOR_LEVELS:,}. Drop it if it identifies rows, or make it a covariate."
+                f"{MAX_PREDICTOR_LEVELS:,}. Group its levels, or make it a covariate."
             )
     width = len(term_names(columns))
     require_within_limits(len(table), width, "X, with a column for each level of its categories,")

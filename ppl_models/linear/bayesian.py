@@ -8,13 +8,12 @@ from scipy import linalg, stats
 
 from ..core.design import row_blocks
 from ..core.distributions import Predictive, Rows, normal, student_t
-from ..core.estimator import MIN_NOISE
 from ..core.notices import listed
 from ..core.options import check_choice, check_normal, check_number
 from ..core.posterior import Posterior
 from ..core.sampler import sample_nuts
 from ..core.tables import Table
-from .conjugate import Diagonalized, diagonalize, given_noise, pymc_model
+from .conjugate import Diagonalized, diagonalize, given_noise, pack, pymc_model
 from .line import Line, LineRegressor, least_squares, triangular_factor
 
 Normal = tuple[float, float]
@@ -98,21 +97,14 @@ class BayesianLinearRegressor(LineRegressor):
     def _sample(
         self, problem: Diagonalized, prior_mean: np.ndarray, noise: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
-        rows, count = len(self.outcome_), len(prior_mean)
-        # Unused coordinates only follow their prior. They let one compilation serve many widths.
-        size = max(32, 2 ** int(np.ceil(np.log2(count))))
-        data = {
-            "gain": np.pad(problem.gain, (0, size - count)),
-            "projection": np.pad(problem.projection, (0, size - count)),
-            "rows": rows,
-            "leftover": max(problem.leftover, rows * MIN_NOISE**2),
-            "sigma_guess": noise,
-            "sigma_prior": self._sigma_prior(),
-        }
+        count = len(prior_mean)
+        size, data = pack(problem, len(self.outcome_), noise, self._sigma_prior())
         draws, sampler_stats = sample_nuts(
-            pymc_model, (size,), data, draws=self.draws, tune=self.tune, chains=self.chains, rng=rng
+            pymc_model, (size,), {"data": data}, draws=self.draws, tune=self.tune, chains=self.chains, rng=rng
         )
-        v, sigma = draws["v"][..., :count], draws["sigma"]
+        sigma = noise * np.exp(draws["log_noise"])
+        center, width = given_noise(problem.gain, problem.projection, sigma[..., None])
+        v = center + width * draws["whitened"][..., :count]
         flat, variance = v.reshape(-1, count), sigma.ravel() ** 2
         center = flat.mean(axis=0)
         self._set_line(Line(prior_mean + problem.basis @ center, float(np.sqrt(variance.mean()))))

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from ..core.estimator import MIN_NOISE
+
 
 @dataclass(frozen=True, eq=False)
 class Diagonalized:
@@ -41,23 +43,38 @@ def given_noise(gain: Any, projection: Any, sigma: Any) -> tuple[Any, Any]:
     return gain * projection / total, sigma / total**0.5
 
 
+def pack(problem: Diagonalized, rows: int, sigma_guess: float, sigma_prior: float) -> tuple[int, np.ndarray]:
+    """The size and data for `pymc_model`.
+
+    Unused coordinates only follow their prior. They let one compilation serve many widths.
+    """
+    count = len(problem.gain)
+    size = max(32, 2 ** int(np.ceil(np.log2(count))))
+    gain, projection = np.pad([problem.gain, problem.projection], [(0, 0), (0, size - count)])
+    leftover = max(problem.leftover, rows * MIN_NOISE**2)  # a perfect fit has no proper posterior
+    return size, np.r_[gain, projection, rows, leftover, sigma_guess, sigma_prior]
+
+
 def pymc_model(size: int) -> Any:
-    """The joint posterior of v and the noise, for any data with at most `size` coefficients."""
+    """The joint posterior of v and the noise, for any data with at most `size` coefficients.
+
+    NUTS moves in log(sigma / sigma_guess), and in coordinates for v that `given_noise` whitens at each
+    noise level, so there is no funnel even with more columns than rows.
+    """
     import pymc as pm
     import pytensor.tensor as pt
 
     with pm.Model() as model:
-        gain, projection = (pm.Data(name, np.zeros(size)) for name in ("gain", "projection"))
-        rows, leftover, sigma_guess, sigma_prior = (
-            pm.Data(name, np.float64(1)) for name in ("rows", "leftover", "sigma_guess", "sigma_prior")
-        )
-        relative_noise = pm.HalfNormal("relative_noise", sigma_prior / sigma_guess, initval=1.0)
-        sigma = pm.Deterministic("sigma", sigma_guess * relative_noise)
-        # NUTS moves in coordinates that are whitened at each noise level, so there is no funnel even
-        # with more columns than rows. The log of `width` is the Jacobian.
+        # One container, because each one adds to nutpie's compilation time.
+        data = pm.Data("data", np.ones(2 * size + 4))
+        gain, projection = data[:size], data[size : 2 * size]
+        rows, leftover, sigma_guess, sigma_prior = (data[2 * size + i] for i in range(4))
+        sigma = sigma_guess * pt.exp(pm.Flat("log_noise"))
         center, width = given_noise(gain, projection, sigma)
-        v = pm.Deterministic("v", center + width * pm.Flat("whitened", shape=size))
-        pm.Potential("prior", pt.sum(pt.log(width) - v**2 / 2))
+        v = center + width * pm.Flat("whitened", shape=size)
+        # Each prior includes the Jacobian of its coordinates.
+        pm.Potential("half_normal_noise", pt.log(sigma) - (sigma / sigma_prior) ** 2 / 2)
+        pm.Potential("normal_coefficients", pt.sum(pt.log(width) - v**2 / 2))
         squares = pt.sum((gain * v - projection) ** 2) + leftover
         pm.Potential("likelihood", -rows * pt.log(sigma) - squares / (2 * sigma**2))
     return model

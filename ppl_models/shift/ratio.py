@@ -29,7 +29,7 @@ class DensityRatio(BaseEstimator):
         squares, for shifts in spread. Kernel densities and classifiers can see any change of shape;
         they are cross-fitted and then calibrated.
     penalty : float, optional
-        The logistic ridge penalty on standardized columns, scikit-learn's 1 / C. By default the
+        The logistic ridge penalty on standardized columns, as scikit-learn's `alpha`. By default the
         marginal likelihood chooses it.
     random_state : int, Generator or None
         For the folds of "kde" and classifiers.

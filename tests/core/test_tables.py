@@ -72,7 +72,8 @@ def test_tables_round_trip_and_shuffle_by_content(seed):
     [
         (np.broadcast_to(0.0, (30_000_000, 2)), "20,000,000 rows"),
         (np.broadcast_to(0.0, (10, 50_000)), "5,000 columns"),
-        (pd.DataFrame({"id": [f"p{i}" for i in range(3000)]}), "'id' has 3,000 levels"),
+        (pd.DataFrame({"id": [f"p{i}" for i in range(50)]}), "'id' has 50 levels in 50 rows"),
+        (pd.DataFrame({"town": [f"t{i % 2500}" for i in range(3000)]}), "a predictor can have 2,000"),
         (pd.DataFrame(np.eye(4), columns=list("abca")), "more than one column named 'a'"),
         (np.eye(4) * 1e200, r"beyond 1e\+100"),
     ],

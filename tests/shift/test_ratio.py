@@ -27,7 +27,7 @@ def test_a_given_penalty_is_scikit_learns_logistic_regression():
     rng = np.random.default_rng(0)
     source, target = rng.normal(size=(90, 4)), rng.normal(0.5, size=(30, 4))
     pooled = StandardScaler().fit_transform(np.r_[source, target])
-    theirs = LogisticRegression(C=0.2, tol=1e-12).fit(pooled, np.arange(120) >= 90)
+    theirs = LogisticRegression(alpha=5, tol=1e-12).fit(pooled, np.arange(120) >= 90)
     ours = ppl.DensityRatio(penalty=5).fit(source, target).log_weight(source)
     np.testing.assert_allclose(ours, theirs.decision_function(pooled[:90]) + np.log(3), atol=1e-6)
 
