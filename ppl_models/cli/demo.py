@@ -41,6 +41,7 @@ def demo(args: argparse.Namespace) -> None:
         figure.subplots(2, 3, sharex=True, sharey=True).flat, models.items(), strict=True
     ):
         ppl.plot_bands(model, X_target, y[in_target], column="bmi", ax=ax)
+        ax.set_ylim(-100, 600)
         ax.set_title(f"{name}: log loss {comparison.table.loc[name, 'log_loss']:.2f}")
     with staged(args.out) as scratch:
         figure.savefig(scratch / "bands.png", dpi=110)

@@ -68,7 +68,7 @@ class Comparison:
         return self.averaging.mean(paired), self.averaging.standard_error(paired)
 
     def __repr__(self) -> str:
-        table = self.table.to_string(float_format=lambda value: f"{value:.3g}")
+        table = self.table.round({"weight": 3}).to_string(float_format=lambda value: f"{value:.3g}")
         return "\n".join([self.conclusion, *self.cautions, self.method, "", table])
 
 
@@ -125,7 +125,10 @@ def compare(
         else:
             splits = _splits(cv, X, y, groups, classifies(next(iter(named.values()))))
             pointwise = _cross_validate(named, X, y, X_target, splits, confidence, n_jobs)
-            method = f"Scored by cross-validation over {len(splits)} splits of {len(y):,} rows."
+            scored = len(next(iter(pointwise.values())))
+            method = (
+                f"Scored on {scored:,} of {len(y):,} rows, held out by {len(splits)}-split cross-validation."
+            )
 
     rows = next(iter(pointwise.values())).index.to_numpy()
     weights, overlap = np.full(len(rows), 1 / len(rows)), None

@@ -37,7 +37,7 @@ def shift_findings(overlap: Overlap) -> Iterator[Finding]:
         advice = "Scores on source rows do not carry over: pass X_target to `fit` and to `compare`."
         yield Finding("shift", "note", largest, message, advice)
         left = float(shifted["after"].abs().max())
-        message = f"After weighting, the largest gap in those columns is {left:.2f} standard deviations."
+        message = f"After weighting, the largest gap in a shifted column is {left:.2f} standard deviations."
         advice = f"Weighting cannot balance {listed(overlap.unbalanced)}. {USE_FALLBACK}"
         yield Finding.check("balance", bool(overlap.unbalanced), left, message, advice)
 

@@ -187,14 +187,25 @@ def _band(model: Any, table: Table, j: int, confidence: float) -> np.ndarray:
         return np.array([grid, dist.mean(), *dist.interval(confidence)])
     dist = model.predict_dist(table)
     mean, draws = dist.mean(), dist.rvs(40, random_state=0)
-    windows = (
-        [values == value for value in np.unique(values)] if len(np.unique(values)) < 15 or is_category else []
-    )
-    order, half = np.argsort(values), max(len(values) // 25, 5)
-    centers = np.unique(np.linspace(0, len(values) - 1, 40).astype(int))
-    windows = windows or [order[max(center - half, 0) : center + half + 1] for center in centers]
     tails = [(1 - confidence) / 2, (1 + confidence) / 2]
-    return np.array([[values[w].mean(), mean[w].mean(), *np.quantile(draws[:, w], tails)] for w in windows]).T
+    return np.array(
+        [
+            [values[w].mean(), mean[w].mean(), *np.quantile(draws[:, w], tails)]
+            for w in _windows(values, is_category)
+        ]
+    ).T
+
+
+def _windows(values: np.ndarray, is_category: bool) -> list[np.ndarray]:
+    """Rows with one value each or, among many values, runs of rows that shorten toward the sparse ends."""
+    distinct, order, count = np.unique(values), np.argsort(values), len(values)
+    if is_category or len(distinct) < 15:
+        return [np.flatnonzero(values == value) for value in distinct]
+    centers = np.unique(((1 - np.cos(np.linspace(0, np.pi, 40))) / 2 * (count - 1)).astype(int))
+    halves = np.minimum(centers, count - 1 - centers).clip(4, max(count // 15, 4))
+    return [
+        order[max(center - half, 0) : center + half + 1] for center, half in zip(centers, halves, strict=True)
+    ]
 
 
 def _per_row_sample(model: Any, X: Any) -> Table:

@@ -36,7 +36,7 @@ def score_section(comparison: Comparison) -> Section:
         f"best model, with its paired standard error.{intervals} The weight is the model's share in the "
         "best mixture."
     )
-    table = comparison.table.assign(weight=comparison.table["weight"].round(3))
+    table = comparison.table.round({"weight": 3})
     return Section("Scores", table.rename(columns=lambda name: name.replace("_", " ")), note)
 
 

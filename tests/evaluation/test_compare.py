@@ -1,7 +1,5 @@
 import arviz as az
-import joblib
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 import xarray as xr
@@ -133,17 +131,6 @@ def test_repeats_and_groups_do_not_shrink_the_standard_error():
 def test_a_time_split_scores_only_later_rows():
     result = ppl.compare([BayesianRidge()], X, y, cv=TimeSeriesSplit(3))
     assert list(result.pointwise["BayesianRidge"].index) == list(range(50, 200))
-
-
-def test_a_dask_cluster_gives_the_serial_result():
-    distributed = pytest.importorskip("distributed")
-    models = [ppl.RobustRegressor(), ppl.LeastSquaresRegressor()]
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
-            parallel = ppl.compare(models, X, y, cv=4, n_jobs=-1).table
-        assert stream.data
-    pd.testing.assert_frame_equal(parallel, ppl.compare(models, X, y, cv=4).table)
 
 
 def test_psis_loo_agrees_with_arviz_and_with_exact_leave_one_out():

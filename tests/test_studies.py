@@ -1,0 +1,114 @@
+"""What the studies share: downloads, resuming and clusters; and the quick mode of the smaller ones."""
+
+import functools
+import hashlib
+import threading
+import zipfile
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import joblib
+import pandas as pd
+import pytest
+
+import ppl_models as ppl
+from comparisons import datasets, sources
+from comparisons.runner import run_tasks
+from comparisons.shift import hahn1, rba
+from comparisons.speed.__main__ import main as speed
+
+CONTENT = b"a,b\n1,2\n"
+
+
+@pytest.fixture
+def publisher(tmp_path, monkeypatch):
+    """A local server with one table, plain and zipped."""
+    (tmp_path / "plain.csv").write_bytes(CONTENT)
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr("folder/zipped.csv", CONTENT)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        url, checksum = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(CONTENT).hexdigest()
+        listed = {
+            "plain.csv": (f"{url}/plain.csv", checksum),
+            "zipped.csv": (f"{url}/set.zip", checksum),
+            "altered.csv": (f"{url}/plain.csv", "0" * 64),
+            "gone.csv": (f"{url}/gone.csv", checksum),
+        }
+        monkeypatch.setattr(sources, "SOURCES", listed)
+        monkeypatch.setattr(sources.pooch, "os_cache", lambda _: tmp_path / "cache")
+        monkeypatch.delenv(sources.FOLDER_VARIABLE, raising=False)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield tmp_path
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("name", "served"), [("plain.csv", "plain.csv"), ("zipped.csv", "set.zip")])
+def test_a_download_is_checked_and_cached(publisher, name, served):
+    assert sources.locate(name).read_bytes() == CONTENT
+    (publisher / served).unlink()
+    assert sources.locate(name).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("name", ["altered.csv", "gone.csv", "unlisted.csv"])
+def test_without_the_data_the_message_says_what_to_do(publisher, name):
+    with pytest.raises(sources.DataUnavailable, match=f"Put {name} in a folder and set PPL_MODELS_DATA"):
+        sources.locate(name)
+
+
+def test_the_users_folder_comes_first(publisher, monkeypatch):
+    monkeypatch.setenv(sources.FOLDER_VARIABLE, str(publisher))
+    assert sources.locate("plain.csv") == publisher / "plain.csv"
+
+
+def note_and_square(folder, number):
+    if number == 2 and not (folder / "go").exists():
+        raise KeyboardInterrupt
+    with open(folder / "log", "a") as log:
+        log.write(str(number))
+    return number**2
+
+
+def test_an_interrupted_study_resumes(tmp_path):
+    tasks = [(tmp_path, number) for number in range(4)]
+    with pytest.raises(KeyboardInterrupt):
+        run_tasks(note_and_square, tasks, tmp_path)
+    (tmp_path / "go").touch()
+    assert run_tasks(note_and_square, tasks, tmp_path) == [0, 1, 4, 9]
+    assert (tmp_path / "log").read_text() == "0123"
+
+
+def test_a_dask_cluster_gives_the_serial_results(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    tasks, shift = [("simulated", seed) for seed in range(3)], rba.paper_setting("simulated")
+    models = [ppl.RobustRegressor(), ppl.LeastSquaresRegressor()]
+
+    def results(out, jobs):
+        compared = ppl.compare(models, shift.X_source, shift.y_source, cv=4, n_jobs=jobs)
+        return pd.DataFrame(run_tasks(rba.score, tasks, out, jobs)), compared.table
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+            parallel = results(tmp_path / "cluster", -1)
+        assert stream.data
+    for on_cluster, in_series in zip(parallel, results(tmp_path / "serial", 1), strict=True):
+        pd.testing.assert_frame_equal(on_cluster, in_series)
+
+
+@pytest.mark.parametrize(
+    ("study", "table"), [(rba.main, "rba-log-loss"), (hahn1.main, "hahn1-log-loss"), (speed, "speed-calls")]
+)
+def test_quick_mode(study, table, tmp_path):
+    study(["--quick", "--out", str(tmp_path)])
+    assert pd.read_csv(tmp_path / f"{table}.csv").notna().all(axis=None)
+
+
+def test_on_hahn1_rba_widens_toward_its_base_and_beats_the_lines(data_folder):
+    shift = hahn1.biased_source(datasets.hahn1(), 0)
+    dists = {name: model.predict_dist(shift.X_target) for name, model in hahn1.fit_models(shift).items()}
+    cold, hot = shift.X_target["temperature"].argmin(), shift.X_target["temperature"].argmax()
+    assert dists["RBA, defaults"].std()[cold] > 1.3 * dists["RBA, defaults"].std()[hot]
+    assert shift.log_loss(dists["RBA, defaults"]) < min(
+        shift.log_loss(dists[name]) for name in ("LS", "IWLS")
+    )
