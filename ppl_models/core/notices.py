@@ -17,7 +17,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def progress(steps: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:
     """A progress bar on standard error that appears only once the work has taken three seconds."""
-    return tqdm(steps, desc=description, total=total, delay=3, mininterval=0.5, leave=False)
+    # Nested bars share one line: a notebook cannot move the cursor up.
+    return tqdm(steps, desc=description, total=total, delay=3, mininterval=0.5, leave=False, position=0)
 
 
 def listed(items: Iterable[Any], most: int = 5) -> str:

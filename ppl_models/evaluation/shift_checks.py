@@ -16,7 +16,7 @@ from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, outside_support
 MIN_TARGET_LABELS = 10
 CONCEPT_LEVEL = 0.002
 USE_FALLBACK = (
-    "Prefer ShiftRegressor or RobustRegressor to weighting, and label some target rows to check them."
+    "Do not trust weighted fits or label-free scores: use a model that widens, and label some target rows."
 )
 
 
