@@ -1,6 +1,7 @@
 """The four predictors that ShiftRegressor pools. They fail in different ways."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Opinions:
     mean: np.ndarray
     variance: np.ndarray
     distance: np.ndarray  # to the nearest training row, as a root mean square over columns
+    cues: np.ndarray  # cues × rows: what the noise may vary with
 
     @classmethod
     def join(cls, parts: list["Opinions"]) -> "Opinions":
@@ -33,6 +35,7 @@ class Tuning:
 
     columns: Warp
     outcome: Warp
+    fences: np.ndarray  # warped outcomes are clipped to these for training
     warped_kernel: Kernel
     plain_kernel: Kernel
 
@@ -42,7 +45,13 @@ class Tuning:
         columns = warp_columns(x)
         z = columns(x)
         outcome = warp_outcome(z, y)
-        return cls(columns, outcome, Kernel.tune(z, outcome(y), freedom=1), Kernel.tune(x, y, freedom=0.5))
+        # A few gross outliers would otherwise set the scale, and pull on every row near them.
+        tamed = outcome(y).clip(*_fences(outcome(y)))
+        center, scale = outcome.center + outcome.scale * tamed.mean(), outcome.scale * tamed.std()
+        outcome = replace(outcome, center=center, scale=scale)
+        fences = _fences(outcome(y))
+        kernels = Kernel.tune(z, outcome(y).clip(*fences), freedom=1), Kernel.tune(x, y, freedom=0.5)
+        return cls(columns, outcome, fences, *kernels)
 
     @property
     def scales(self) -> list[Warp]:
@@ -51,7 +60,7 @@ class Tuning:
 
     def fit(self, x: np.ndarray, y: np.ndarray, trees: int, rng: np.random.Generator) -> "Experts":
         z = np.vstack([self.columns(x[rows]) for rows in row_blocks(*x.shape)])
-        u = self.outcome(y)
+        u = self.outcome(y).clip(*self.fences)
         processes = self.warped_kernel.fit(z, u), self.plain_kernel.fit(x, y)
         base = float(u.mean()), max(float(u.var()), 0.01)
         return Experts(self, *processes, Forest.fit(z, u, trees, rng), base, z[:REFERENCE_ROWS].copy())
@@ -66,21 +75,26 @@ class Experts:
     base: tuple[float, float]
     reference: np.ndarray
 
-    def predict(self, x: np.ndarray) -> Opinions:
-        return Opinions.join([self._predict(x[rows]) for rows in row_blocks(len(x), 250)])
-
     def distance(self, x: np.ndarray) -> np.ndarray:
         z = self.tuning.columns(x)
         partial = (self.reference**2).sum(axis=1) / 2 - z @ self.reference.T
         return np.sqrt(((z - self.reference[partial.argmin(axis=1)]) ** 2).mean(axis=1))
 
-    def _predict(self, x: np.ndarray) -> Opinions:
+    def predict(self, x: np.ndarray) -> Opinions:
         z = self.tuning.columns(x)
-        moments = [
+        moments: list[Any] = [
             self.warped_process.predict(z),
             self.plain_process.predict(x),
             self.forest.predict(z),
             np.outer(self.base, np.ones(len(x))),
         ]
         mean, variance = np.swapaxes(moments, 0, 1)
-        return Opinions(mean, variance, self.distance(x))
+        signed = np.vstack([mean[0], z.T]).clip(-2.5, 2.5)
+        return Opinions(mean, variance, self.distance(x), np.vstack([signed, 1.5 * (abs(signed) - 0.8)]))
+
+
+def _fences(values: np.ndarray) -> np.ndarray:
+    """Half the width of the middle 90% beyond each of its ends: 3.3 standard deviations of a normal."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    margin = (high - low) / 2 or np.ptp(values)
+    return np.array([low - margin, high + margin])

@@ -10,10 +10,11 @@ from ..core.design import row_blocks
 from ..core.graphs import Graph, Tensor, compiled
 
 INDUCING_ROWS = 600
-TUNING_BLOCKS, BLOCK_ROWS = 3, 400
+TUNING_BLOCKS, BLOCK_ROWS = 4, 300
 ROWS_PER_RELEVANCE = 20  # with fewer rows for each column, the columns' length scales are pulled together
 MIN_VARIANCE = 1e-6
 JITTER = 1e-9
+ROUNDING = 1e-12  # keeps squared distances positive
 
 # The logarithms of the Matérn, linear and noise variances, and of the shared inverse length scale.
 PRIOR_MEAN = np.array([-0.7, -2.0, -1.5, -0.7])
@@ -23,10 +24,14 @@ BOUNDS = [(-9.0, 3.0), (-9.0, 4.0), (-14.0, 1.0), (-5.0, 2.0)]
 
 def covariance(a: Tensor, b: Tensor, variances: Tensor) -> Tensor:
     """Between the rows of a and of b, both in units of the length scales."""
-    products = a @ b.T
-    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * products
-    r = pt.sqrt(3 * abs(squares) + 1e-12)
-    return variances[0] * (1 + r) * pt.exp(-r) + variances[1] * products + 1
+    # Sums over pairs go inside the matrix products, which cost far less than passes over their result.
+    a_square, b_square = ((z * z).sum(axis=1) * (1 + ROUNDING) + ROUNDING for z in (a, b))
+    r = pt.sqrt(3 * _extend(-2 * a, a_square, 1) @ _extend(b, 1, b_square).T)
+    return (1 + r) * pt.exp(pt.log(variances[0]) - r) + _extend(variances[1] * a, 1) @ _extend(b, 1).T
+
+
+def _extend(z: Tensor, *columns: Tensor) -> Tensor:
+    return pt.concatenate([z, *((column * pt.ones(z.shape[0]))[:, None] for column in columns)], axis=1)
 
 
 def own_variance(z: Tensor, variances: Tensor) -> Tensor:
@@ -45,7 +50,7 @@ def _negative_evidence() -> Graph:
     theta, x, y = pt.dvector(), pt.dmatrix(), pt.dvector()
     variances, z = pt.exp(theta[:3]), x * pt.exp(theta[3] + theta[4:])
     noise = variances[2] + MIN_VARIANCE + JITTER * own_variance(z, variances)
-    factor = pt.linalg.cholesky(covariance(z, z, variances) + pt.eye(y.size) * noise)
+    factor = pt.linalg.cholesky(covariance(z, z, variances) + pt.diag(noise))
     white = pt.linalg.solve_triangular(factor, y, lower=True)
     loss = white @ white / 2 + pt.log(pt.diag(factor)).sum()
     return [theta, x, y], [loss, pt.grad(loss, theta)]
@@ -64,9 +69,12 @@ class Kernel:
         """
         rows, size = min(len(y), TUNING_BLOCKS * BLOCK_ROWS), max(float(x.var(axis=0).sum()), 1)
         blocks = np.array_split(np.arange(rows), -(-rows // BLOCK_ROWS))
-        freedom *= min(1, np.sqrt(rows / (ROWS_PER_RELEVANCE * size)))
-        mean = np.append(PRIOR_MEAN, np.full(x.shape[1], -np.log(size) / 2))
-        unit = np.append(np.ones(4), np.full(x.shape[1], freedom))
+        support = min(1, np.sqrt(rows / (ROWS_PER_RELEVANCE * size)))
+        evident = _evident_columns(x[:rows], y[:rows])
+        # Columns with an evident effect escape that pull, or a few signals would drown among many columns.
+        crowd = np.where(evident, size**support * evident.sum() ** (1 - support), size)
+        mean = np.append(PRIOR_MEAN, -np.log(crowd) / 2)
+        unit = np.append(np.ones(4), freedom * np.where(evident, 1, support))
         precision = np.append(PRIOR_STD**-2, np.ones(x.shape[1]))
 
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
@@ -121,6 +129,19 @@ class Process:
         """The mean and variance of each row, noise included."""
         features, noise = self.basis(x)
         return self.weights @ features, noise + (_triangular_product(self.root, features) ** 2).sum(axis=0)
+
+
+def _evident_columns(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Forward selection, for as long as a column fits better than the luckiest of as many idle ones would."""
+    x, y, evident = x - x.mean(axis=0), y - y.mean(), np.zeros(x.shape[1], bool)
+    for step in range(min(len(y) // 10, 20)):
+        gains = (y @ x) ** 2 / ((x * x).sum(axis=0) + 1e-6)
+        best = gains.round(9).argmax()
+        if gains[best] <= (y @ y + 1e-6) * -np.expm1(-2 * np.log(20 * len(gains)) / (len(y) - step)):
+            break
+        evident[best], direction = True, x[:, best] / linalg.norm(x[:, best])
+        x, y = x - np.outer(direction, direction @ x), y - direction * (direction @ y)
+    return evident
 
 
 def _inverse_root(matrix: np.ndarray, jitter: float = JITTER) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The recommended estimator under covariate shift."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from ..core.design import row_blocks
 from ..core.distributions import Mixture, Predictive, student_t
 from ..core.estimator import Regressor
 from ..core.notices import progress, warn
@@ -13,7 +15,7 @@ from ..core.tables import Table, shuffled_rows
 from .base import RatioOption, ShiftAware
 from .experts import EXPERTS, Opinions, Tuning
 from .folds import FOLD_ROWS, random_folds, shifted_folds
-from .pool import Pool
+from .pool import USES_X, Pool
 from .warp import Unwarped
 
 TREES, FOLD_TREES = 100, 20
@@ -24,8 +26,9 @@ DECIMALS = 9  # standardized values are rounded, so that their units cannot tip 
 # tables. These are the allowances for that, at their largest.
 CLEAR_SHIFT = 0.15  # the total variation distance at which three quarters of each applies
 WIDENING = 0.2
+NOISE_DAMPING = 0.5  # the share of the noise's pattern over x that is given up
 EVENING = 0.6  # the share of the weights that is spread evenly over the experts that use x
-FALLBACK, FALLBACK_IF_RARE = 0.05, 0.3
+FALLBACK, FALLBACK_IF_RARE = 0.1, 0.25
 FALLBACK_IF_UNTESTED = 0.5
 
 
@@ -102,11 +105,12 @@ class ShiftRegressor(ShiftAware, Regressor):
             warn("ShiftRegressor's weights and widths stopped short of their optimum.", ConvergenceWarning)
         errors = np.array([warp(held_y[usual]) for warp in tuning.scales]) - held.mean[:, usual]
         self.unexplained_ = min(float(np.sqrt((errors**2).mean(axis=1).min())), 1.0)
-        self.reach_ = max(float(np.quantile(held.distance, 0.99)), 1.0)
+        self.reach_ = 2 * max(float(np.quantile(held.distance, 0.99)), 1.0)
         self.mean_weights_ = self._mixture(sample[:1_000])[0].mean(axis=1)
 
     def _predict(self, table: Table) -> Predictive:
-        weights, means, widths, df = self._mixture(table)
+        weights, means, widths = self._mixture(table)
+        df = self.pool_.df
         parts = [
             student_t(warp.inverse(mean), width / warp.slope(0), df)
             if warp.low == warp.high
@@ -115,20 +119,26 @@ class ShiftRegressor(ShiftAware, Regressor):
         ]
         return Mixture(parts, weights)
 
-    def _mixture(self, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """Weights, means and widths as experts × rows, and the degrees of freedom."""
+    def _mixture(self, table: Table) -> np.ndarray:
+        """Weights, means and widths, each experts × rows."""
+        blocks = progress(row_blocks(len(table), 250), "Predicting")
+        return np.concatenate([self._mix(table[rows]) for rows in blocks], axis=-1)
+
+    def _mix(self, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         opinions = self.experts_.predict(self._terms(table))
-        weights, widths, df = self.pool_(opinions, self.experts_.tuning.scales)
         shifted = np.tanh(self.shift_ / CLEAR_SHIFT)
+        opinions = replace(opinions, cues=opinions.cues * (1 - NOISE_DAMPING * shifted))
+        weights, widths = self.pool_(opinions, self.experts_.tuning.scales)
         # Drift comes from causes that x leaves out, so there is less room for it where x explains more.
         doubt = shifted * self.unexplained_
-        is_base = np.array(EXPERTS)[:, None] == "base"
-        weights = weights + EVENING * doubt * (~is_base / (len(EXPERTS) - 1) - weights)
+        weights = weights + EVENING * doubt * (USES_X / USES_X.sum() - weights)
         rare = np.tanh(np.maximum(self._log_weight(table), 0) / 4)
         untested = (1 - self.reach_ / np.maximum(opinions.distance, self.reach_)) ** 2
         for share in (doubt * (FALLBACK + FALLBACK_IF_RARE * rare), FALLBACK_IF_UNTESTED * untested):
-            weights += share * (is_base - weights)
-        return weights, opinions.mean, widths * (1 + WIDENING * shifted), df
+            weights += share * (~USES_X - weights)
+        # The held-out rows helped to tune the experts, which flatters a small source.
+        widening = np.hypot(WIDENING * shifted, len(self.outcome_) ** -0.5)
+        return weights, opinions.mean, widths * (1 + widening)
 
     def _arrange_terms(self, table: Table, rng: np.random.Generator) -> None:
         """Order the terms by what they hold, and keep a rare indicator from looking far away."""

@@ -9,7 +9,6 @@ from scipy import linalg
 
 from ..core.distributions import Predictive, Rows
 
-OUTCOME_REACH = 4.0  # the outcome's logarithm runs over this many times its range in the source
 SKEW_EVIDENCE = 3.0  # nats by which a logarithm must beat the straight line
 
 
@@ -50,14 +49,14 @@ def warp_columns(x: np.ndarray) -> Warp:
     """For each column, the warp under which it is closest to normal."""
     chosen = []
     for values in x.T:
-        options = _candidates(values, reach=1)
+        options = _candidates(values)
         chosen.append(_best(options, np.log(options.slope(values[:, None])).sum(axis=0)))
     return Warp(*np.transpose(chosen))
 
 
 def warp_outcome(x: np.ndarray, y: np.ndarray) -> Warp:
     """The warp under which a Bayesian ridge regression on x gives y the most evidence."""
-    options, (rows, columns) = _candidates(y, OUTCOME_REACH), x.shape
+    options, (rows, columns) = _candidates(y), x.shape
     z = options(y[:, None])
     basis, singular, _ = linalg.svd(x - x.mean(axis=0), full_matrices=False)
     along = (basis.T @ z) ** 2
@@ -67,7 +66,7 @@ def warp_outcome(x: np.ndarray, y: np.ndarray) -> Warp:
     return Warp(*_best(options, evidence.max(axis=0) / 2 + np.log(options.slope(y[:, None])).sum(axis=0)))
 
 
-def _candidates(values: np.ndarray, reach: float) -> Warp:
+def _candidates(values: np.ndarray) -> Warp:
     """The straight line, then logarithms of each strength from either end of standardized values."""
     options = [astuple(straight())]
     for sign in (1, -1) if len(np.unique(values)) > 2 else ():
@@ -77,7 +76,7 @@ def _candidates(values: np.ndarray, reach: float) -> Warp:
         closest = max(np.quantile(gaps[gaps > 0], max(0.05, np.mean(gaps == 0) / 2)), 1e-4)
         for low in closest * 2 ** np.arange(np.log2(10 / closest)):
             logs = sign * np.log(gaps + low)
-            options.append((sign, low - edge, low, reach * (gaps.max() + low), logs.mean(), logs.std()))
+            options.append((sign, low - edge, low, gaps.max() + low, logs.mean(), logs.std()))
     return Warp(*np.transpose(options))
 
 
