@@ -53,6 +53,16 @@ def broken_curve(rows: int = 1000, seed: int = 0, noise: float = 0.1) -> Simulat
     return _simulate(slopes, rows, 1, np.array([0]), noise, np.random.default_rng(seed))
 
 
+def interactions(rows: int = 2000, seed: int = 0, noise: float = 0.3) -> Simulation:
+    """Two of four covariates act only as a pair, as latitude does with longitude: a wave and a disc."""
+
+    def slopes(u: np.ndarray) -> np.ndarray:
+        wave, disc = np.sin(7 * u[:, :2]).prod(axis=1), np.sum((u[:, :2] - 0.5) ** 2, axis=1) < 0.1
+        return np.column_stack([wave, disc])
+
+    return _simulate(slopes, rows, 4, np.array([0, 1]), noise, np.random.default_rng(seed))
+
+
 def constant(rows: int, predictors: int, covariates: int, seed: int = 0, noise: float = 0.5) -> Simulation:
     """The same slopes in every row, so the covariates say nothing."""
     rng = np.random.default_rng(seed)

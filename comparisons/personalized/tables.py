@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from .. import datasets
+from . import simulations
 
 FOLDS = 5
 HORIZON = 10  # trading days
@@ -106,6 +107,17 @@ def finance() -> Task:
     return Task(frame, "next_return", list(columns)[:-1], ["sector", "ticker", "date"], time="date")
 
 
+def simulated_prices() -> Task:
+    rows = simulations.thresholds(100, 2, 1).train
+    frame = rows.X.assign(y=rows.y, date=pd.date_range("2020-01-01", periods=20).repeat(5))
+    return Task(frame, "y", ["x0", "x1"], ["u0", "date"], time="date")
+
+
+def simulated_classes() -> Task:
+    rows = simulations.thresholds(100, 2, 1).train
+    return Task(rows.X.assign(y=(rows.y > 0).astype(int)), "y", ["x0", "x1"], ["u0"], classification=True)
+
+
 def _county_votes(democrat: str, republican: str) -> pd.DataFrame:
     frame = datasets.counties().dropna(subset=CENSUS).reset_index(drop=True)
     return frame.assign(
@@ -117,3 +129,4 @@ def _county_votes(democrat: str, republican: str) -> pd.DataFrame:
 TASKS: dict[str, Callable[[], Task]] = {
     task.__name__: task for task in (finance, metabric, election, counties, georgia)
 }
+QUICK_TASKS = {task.__name__: task for task in (simulated_prices, simulated_classes)}

@@ -183,8 +183,8 @@ class PersonalizedRegressor(HeldOutRegressor, Personalized):
     embedding_ : array, training rows × rank
         Z. It is all zeros if the result is the population model.
     dictionary_ : array, rank × coefficients
-        Q, whose rows have length 1. Z · Q is how far each row's standardized coefficients, the intercept
-        last, lie from the centre.
+        Q, with rows of length up to 1. Z · Q is how far each row's standardized coefficients, the
+        intercept last, lie from the centre.
     covariate_weights_ : Series
         Each covariate's share of the learned metric. They sum to 1.
     loss_history_ : array

@@ -110,7 +110,7 @@ def fit_matching(
     values = {
         "center": start.center,
         "departures": np.zeros_like(trend),
-        "directions": axes.T,
+        "directions": 0.9999 * axes.T,  # just inside the bound on Q, so that it is free to shrink
         "unit": apart @ rho / (rho @ rho + 1e-300),
         "stretch": np.ones(len(metric.parts)),
     }
@@ -128,11 +128,15 @@ def fit_matching(
             data |= _nearest_pairs(metric, start, trend + freedom * values["departures"])
         found = minimize(objectives.personalized, values, steps, data, rows.binary, TOLERANCE, max_iter)
         values, history = found.values, history + found.history
+    Q = values["directions"] / np.maximum(np.linalg.norm(values["directions"], axis=1, keepdims=True), 1)
+    departures = freedom * values["departures"]
+    # What all rows share belongs in the centre, where a row without neighbours gets it too.
+    shared = np.average(departures, axis=0, weights=per_site)
     return Matching(
-        values["center"],
-        values["directions"] / np.linalg.norm(values["directions"], axis=1, keepdims=True),
+        values["center"] + shared @ Q,
+        Q,
         start.trend.times(axes),
-        freedom * values["departures"],
+        departures - shared,
         tidy_weights(start.trend.weights * np.abs(values["stretch"])),
         start.forest,
         start.neighbours,

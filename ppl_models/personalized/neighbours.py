@@ -41,7 +41,7 @@ class Forest:
                 forest.pivots[tree, nodes : 2 * nodes] = order[tree, chosen.T]
                 node = np.repeat(np.arange(nodes, 2 * nodes), sizes)
                 side = forest._side(metric, points[order[tree]], tree, node)
-                ranked = np.lexsort([side, node])
+                ranked = np.argsort(node + side / (3 * np.abs(side).max() + 1e-300))  # by node, then side
                 order[tree], side = order[tree, ranked], side[ranked]
                 forest.thresholds[tree, nodes : 2 * nodes] = (side[middles - 1] + side[middles]) / 2
         return forest

@@ -36,7 +36,8 @@ def personalized(
 ) -> Tensor:
     """Lengerich, Aragam and Xing (2019), with Z centred on a trend. docs/personalized.md has the equation."""
     Z = trend + freedom * departures
-    Q = directions / pt.sqrt(_row_sums(pt.sqr(directions)))[:, None]
+    # Q can shrink, as the L1 penalty may ask, but cannot grow to escape the penalties on Z.
+    Q = directions / pt.sqrt(pt.maximum(_row_sums(pt.sqr(directions)), 1))[:, None]
     theta = center + pytensor.sparse.structured_dot(site, Z) @ Q
     rho = gaps @ (unit * pt.abs(stretch))
     apart = pt.sqrt(_row_sums(pt.sqr(pytensor.sparse.structured_dot(pairs, Z))) + SMOOTHING**2)

@@ -88,9 +88,9 @@ class Search:
 
 
 def clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the mean loss is lower by more than a paired standard error."""
+    """Whether the mean loss is lower, by a paired one-sided test at 5%."""
     gains = others - losses
-    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+    return bool(gains.mean() > 1.645 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 @compiled

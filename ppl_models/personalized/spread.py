@@ -28,7 +28,8 @@ class Spread:
         # Residuals need not be shaped like any t. Keep the share of them inside the 90% interval within
         # a standard error of 90%.
         error = np.sqrt(0.9 * 0.1 / count)
-        lower, upper = np.quantile(sizes, [0.9 - error, min(0.9 + error, 1)]) / special.stdtrit(df, 0.95)
+        levels = np.minimum(0.9 * (1 + 1 / count) + np.array([-error, error]), 1)
+        lower, upper = np.quantile(sizes, levels) / special.stdtrit(df, 0.95)
         scale = np.clip(scale, lower, upper if count >= 100 else np.inf)
         # Few residuals leave the scale itself uncertain, and they also chose the settings.
         df = max(1 / (1 / df + 1 / count), 2.1)
