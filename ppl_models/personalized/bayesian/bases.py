@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +11,11 @@ from scipy.spatial.distance import cdist
 from .coordinates import Coordinates
 from .density import correlation
 
+if TYPE_CHECKING:
+    from .expansion import Rows
+
 Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
+Key = tuple[Kernel, bool]  # and whether there is a carrier
 TOLERANCE = 1e-5  # of a kernel's variance, which its landmarks may leave unexplained
 PCA_ROWS = 3000
 
@@ -20,7 +25,8 @@ class Smooth:
     """A Gaussian process's leading principal components, from its kernel at some landmark rows.
 
     `spectrum` holds their mean squares over the training rows, and `center` their means. The basis is
-    `complete` if more landmarks would add nothing.
+    `complete` if more landmarks would add nothing. With a `carrier`, a basis of one positive feature,
+    the process is multiplied by that feature: the variation is then large where the outcome is.
     """
 
     kernel: Kernel
@@ -30,6 +36,7 @@ class Smooth:
     center: np.ndarray
     spectrum: np.ndarray
     complete: bool
+    carrier: "Smooth | None" = None
 
     @classmethod
     def fit(cls, kernel: Kernel, u: np.ndarray, coordinates: Coordinates, size: int) -> "Smooth":
@@ -61,25 +68,50 @@ class Smooth:
 
     @property
     def axes(self) -> tuple[int, ...]:
-        return tuple(axis for axis, _ in self.kernel)
+        return tuple(sorted({*dict(self.kernel), *(self.carrier.axes if self.carrier else ())}))
+
+    @property
+    def key(self) -> Key:
+        return self.kernel, self.carrier is not None
 
     @property
     def shape(self) -> str:
         return "levels" if self.categorical.all() else "smooth"
 
-    def features(self, u: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    def features(self, rows: "Rows") -> np.ndarray:
         def similarity(points: np.ndarray) -> np.ndarray:
-            return _kernel(self.kernel, self.categorical, points, self.landmarks)
+            return _kernel(self.kernel, self.categorical, points, self.landmarks) @ self.projection
 
-        return _averaged(similarity, u[:, self.axes], fills[:, self.axes]) @ self.projection - self.center
+        features = _averaged(similarity, rows, list(dict(self.kernel)))
+        if self.carrier:
+            features *= rows.features(self.carrier)
+        return features - self.center
 
-    def leftover(self, features: np.ndarray) -> np.ndarray:
-        """The share of the prior variance that some leading features miss: all of it, far from the data."""
-        return (1 - np.square(features + self.center[: features.shape[1]]).sum(axis=1)).clip(min=0)
+    def leftover(self, rows: "Rows", rank: int) -> np.ndarray:
+        """The share of the prior variance that the leading features miss: all of it, far from the data."""
+        carried = np.square(rows.features(self)[:, :rank] + self.center[:rank]).sum(axis=1)
+        whole = rows.features(self.carrier)[:, 0] ** 2 if self.carrier else 1
+        return (whole - carried).clip(min=0)
 
     def truncated(self, rank: int) -> "Smooth":
         kept = {name: getattr(self, name)[..., :rank].copy() for name in ("projection", "center", "spectrum")}
         return replace(self, **kept)
+
+    def carried(self, carrier: "Smooth | None", rows: "Rows") -> "Smooth":
+        if carrier is None:
+            return self
+        basis = replace(self, carrier=carrier, center=np.zeros_like(self.center))
+        return replace(basis, center=basis.features(rows).mean(axis=0))
+
+    def as_carrier(self, weights: np.ndarray, rows: "Rows") -> "Smooth":
+        """The function with these weights, moved to start near 0 and scaled to a mean square of 1."""
+        projection = self.projection[:, : len(weights)] @ weights[:, None]
+        values = replace(self, projection=projection, center=np.zeros(1)).features(rows)
+        floor = np.quantile(values, 0.02) - values.std() / 10
+        scale = np.sqrt(np.mean((values - floor) ** 2))
+        return replace(
+            self, projection=projection / scale, center=np.array([floor / scale]), spectrum=np.ones(1)
+        )
 
 
 @dataclass(frozen=True)
@@ -108,16 +140,20 @@ class Box:
     def spectrum(self) -> np.ndarray:
         return np.array([self.center * (1 - self.center)])
 
-    def features(self, u: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    @property
+    def key(self) -> tuple[Edge, ...]:
+        return self.edges
+
+    def features(self, rows: "Rows") -> np.ndarray:
         at, slope = np.array([(edge.at, edge.side / (2 * edge.blur)) for edge in self.edges]).reshape(-1, 2).T
 
         def inside(points: np.ndarray) -> np.ndarray:
             return (0.5 + slope * (points - at)).clip(0, 1).prod(axis=1, keepdims=True)
 
-        return _averaged(inside, u[:, list(self.axes)], fills[:, list(self.axes)]) - self.center
+        return _averaged(inside, rows, list(self.axes)) - self.center
 
-    def leftover(self, features: np.ndarray) -> np.ndarray:
-        inside = features[:, 0] + self.center
+    def leftover(self, rows: "Rows", rank: int) -> np.ndarray:
+        inside = rows.features(self)[:, 0] + self.center
         return (inside * (1 - inside)).clip(min=0)
 
     def truncated(self, rank: int) -> "Box":
@@ -135,10 +171,9 @@ def _kernel(kernel: Kernel, categorical: np.ndarray, left: np.ndarray, right: np
     return correlation()(squared)[0]
 
 
-def _averaged(
-    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, fills: np.ndarray
-) -> np.ndarray:
-    """The function of each point, averaged over the fills where a coordinate is missing."""
+def _averaged(function: Callable[[np.ndarray], np.ndarray], among: "Rows", axes: list[int]) -> np.ndarray:
+    """The function of each row's point on the axes, averaged over the fills where one is missing."""
+    points, fills = among.u[:, axes], among.coordinates.fills[:, axes]
     missing = np.isnan(points)
     values = function(np.where(missing, fills[0], points))
     if (rows := missing.any(axis=1)).any():

@@ -28,8 +28,8 @@ def correlation() -> Graph:
 def bernoulli_derivatives() -> Graph:
     """Each row's slope of the log likelihood in its logit, and minus its curvature."""
     y, logit = pt.dvectors(2)
-    slope = pt.grad(bernoulli_logp(y, logit).sum(), logit)
-    return [y, logit], [slope, -pt.grad(slope.sum(), logit)]
+    slope: Tensor = pt.grad(bernoulli_logp(y, logit).sum(), logit)
+    return [y, logit], [slope, pt.grad(-slope.sum(), logit)]
 
 
 @compiled
@@ -63,7 +63,7 @@ def pymc_model(weights: int, groups: int, classification: bool) -> Any:
 
     with pm.Model() as model:
         design, root = pm.Data("design", np.zeros((2, weights))), pm.Data("root", np.eye(weights))
-        y, power, rows = pm.Data("y", np.zeros(2)), pm.Data("power", np.ones(2)), pm.Data("rows", 2.0)
+        y = pm.Data("y", np.zeros(2))
         center, follows = pm.Data("center", np.zeros(weights)), pm.Data("follows", np.zeros(weights))
         group = pm.Data("group", np.zeros(weights, dtype="int32"))
         start, free = pm.Data("start", np.zeros(groups + 1)), pm.Data("free", np.ones(groups + 1))
@@ -76,8 +76,8 @@ def pymc_model(weights: int, groups: int, classification: bool) -> Any:
         pm.Potential("scale_prior", pt.sum(free * half_cauchy(log_scales) - (1 - free) * moves**2 / 2))
         pm.Potential("prior", pt.sum(pm.logp(pm.Normal.dist(0, pt.exp(log_scales[group])), w) + stretch))
         if classification:
-            pm.Potential("likelihood", pt.sum(power * bernoulli_logp(y, design @ w)))
+            pm.Potential("likelihood", pt.sum(pm.Data("power", np.ones(2)) * bernoulli_logp(y, design @ w)))
         else:
-            squares = pt.sum((y - design @ w) ** 2)
+            squares, rows = pt.sum((y - design @ w) ** 2), pm.Data("rows", 2.0)
             pm.Potential("likelihood", -squares / (2 * pt.exp(2 * log_scales[-1])) - rows * log_scales[-1])
     return model

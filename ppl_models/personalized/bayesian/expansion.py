@@ -28,7 +28,7 @@ class Rows:
 
     def features(self, basis: Basis) -> np.ndarray:
         if basis not in self.cache:
-            self.cache[basis] = np.asfortranarray(basis.features(self.u, self.coordinates.fills))
+            self.cache[basis] = np.asfortranarray(basis.features(self))
         return self.cache[basis]
 
     def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
@@ -42,8 +42,8 @@ class Rows:
 class Part:
     """One term's variation along the first `rank` features of a basis, with weights N(0, variance).
 
-    `cost` is minus the log prior odds of including it, or 0 if the search did not choose it. A `faint`
-    part keeps its variance.
+    `cost` is minus the log prior odds of including it, or 0 for a faint part, which the search did not
+    choose and whose variance is fixed.
     """
 
     basis: Basis
@@ -51,7 +51,6 @@ class Part:
     rank: int
     variance: float
     cost: float
-    faint: bool = False
 
     @property
     def chosen(self) -> bool:
@@ -61,7 +60,7 @@ class Part:
         return rows.features(self.basis)[:, : self.rank]
 
     def leftover(self, rows: Rows) -> np.ndarray:
-        return self.variance * self.basis.leftover(self.features(rows))
+        return self.variance * self.basis.leftover(rows, self.rank)
 
 
 @dataclass(eq=False)

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from .bases import Box
 from .coordinates import Coordinates
 from .expansion import Expansion, Rows
 from .laplace import weight_variance
 from .noise import Noise
-from .search import PIVOT_VARIANCE
+from .pivots import PivotDoubt
 
 
 @dataclass(eq=False)
@@ -27,7 +26,7 @@ class Fitted:
     mean: np.ndarray
     root: np.ndarray
     noise: Noise | None
-    pivot_variances: np.ndarray
+    pivot_doubt: PivotDoubt
     doubts: np.ndarray
     probabilities: np.ndarray
     effects: np.ndarray
@@ -41,17 +40,16 @@ class Fitted:
             design = expansion.design(block)
             mean[place] = design @ self.mean
             variance[place] = weight_variance(design, self.root) + expansion.leftover(block)
-            variance[place] += expansion.deviations(block, self.mean) ** 2 @ self.pivot_variances
+            variance[place] += self.pivot_doubt.variance(expansion.deviations(block, self.mean))
             variance[place] += np.sum(self._unseen(block) * (block.x - expansion.pivots) ** 2, axis=1)
         return mean, variance
 
     def variation_probabilities(self, zero: np.ndarray) -> np.ndarray:
         """For the intercept where the terms are `zero`, which a slope moves unless that is its pivot."""
         slopes, own = self.probabilities[:-1], self.probabilities[-1]
-        variance = np.where(self.pivot_variances[:-1] > 0, self.pivot_variances[:-1], PIVOT_VARIANCE)
-        # The Savage-Dickey ratio against a pivot at zero.
-        log_factor = (self.expansion.pivots[:-1] - zero) ** 2 / variance + np.log(variance / PIVOT_VARIANCE)
-        moved = slopes * (self.pivot_variances[:-1] > 0) * expit(log_factor / 2 - np.log(len(slopes) + 1))
+        moved = slopes[self.pivot_doubt.terms] * self.pivot_doubt.probability_away(
+            self.expansion.pivots[:-1] - zero
+        )
         return np.append(slopes, 1 - (1 - own) * np.prod(1 - moved))
 
     def slope_variances(self, rows: Rows) -> np.ndarray:

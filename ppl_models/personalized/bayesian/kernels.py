@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy import optimize, sparse, stats
 
-from .bases import Kernel
+from .bases import Kernel, Smooth
 from .density import joint_kernel_loss
 from .evidence import Residuals
 from .expansion import Rows
@@ -30,7 +30,7 @@ def binned(rows: Rows) -> list[sparse.csr_array]:
 
 
 def promise(state: Residuals, bins: list[sparse.csr_array]) -> np.ndarray:
-    """Axes × terms: how many standard errors the score for a different slope in each bin lies above chance."""
+    """Axes × terms: the evidence for a different slope in each bin, in standard errors above chance."""
     scores, masses = state.levers * state.residual[:, None], state.levers**2
     squares = np.array([np.mean((each @ scores) ** 2 / (each @ masses + 1e-9), axis=0) for each in bins])
     freedom = np.array([[each.shape[0]] for each in bins])
@@ -58,9 +58,13 @@ def neighbours(kernel: Kernel, axes: list[int], categorical: np.ndarray) -> list
     return rescaled + [tuple(sorted([*kernel, _factor(axis, categorical)])) for axis in others]
 
 
-def joint_kernel(state: Residuals, residual: np.ndarray, axes: list[int], terms: np.ndarray) -> Kernel:
+def joint_kernel(state: Residuals, axes: list[int], terms: np.ndarray) -> Kernel:
     """One kernel over many axes, with the lengths that best explain a few small batches of residuals."""
-    rows, spread = state.fit.rows, residual.std()
+    residual = state.residual.copy()
+    for part, place in state.fit.expansion.placed():
+        if isinstance(part.basis, Smooth) and len(part.basis.kernel) > 1:
+            residual += state.columns(part) @ state.fit.mean[place]
+    rows, spread = state.fit.rows, residual.std() + 1e-12
     categorical, levers = rows.coordinates.categorical[axes], state.levers[:, terms]
     levers = levers / (np.sqrt(np.mean(levers**2, axis=0)) + 1e-9)
     used = np.arange(min(len(rows), BATCH_ROWS * BATCHES))

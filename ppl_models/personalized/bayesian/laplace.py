@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import linalg
 
+from .bases import Box
 from .density import bernoulli_derivatives
 from .expansion import Expansion, Rows
 
@@ -38,7 +39,7 @@ class Laplace:
     @property
     def free(self) -> np.ndarray:
         """Which of the groups' variances, and last the noise, are learned."""
-        parts = [not part.faint for part in self.expansion.parts]
+        parts = [part.chosen for part in self.expansion.parts]
         return np.array([self.expansion.sizes[0] > 0, False, *parts, not self.classification])
 
     def determined(self) -> np.ndarray:
@@ -80,13 +81,15 @@ class Laplace:
     def _solve(self, steps: int, tolerance: float) -> bool:
         expansion, (outcome, precision) = self.expansion, self.working()
         precision = precision * self.noise
-        gram, moment = 0.0, 0.0
+        count = expansion.sizes.sum()
+        gram, moment = np.zeros((count, count)), np.zeros(count)
         for place, block in self.rows.blocks():
             design = expansion.design(block)
             moment += (precision[place] * outcome[place]) @ design
             design *= np.sqrt(precision[place])[:, None]
             gram += design.T @ design
         group, total = expansion.groups, precision @ outcome**2
+        is_step = [False, False, *(isinstance(part.basis, Box) for part in expansion.parts), False]
         for step in range(steps + 1):
             variances = expansion.variances
             self.root = posterior_root(gram / self.noise, variances[group])
@@ -99,6 +102,8 @@ class Laplace:
             old = np.append(variances, self.noise)
             # The two further terms are a half-Cauchy prior on each standard deviation.
             new = ((squares + old) / (counts + 2 * old / (1 + old))).clip(min=MIN_VARIANCE)
+            # A step's variance stays near its squared height, which a row with a gap may be off by.
+            new = np.where(is_step, squares + old * (1 - counts).clip(min=MIN_VARIANCE), new)
             new = np.where(self.free, new, old)
             settled = (counts + 1) @ np.log(new / old) ** 2 / 4 < tolerance
             if settled or step == steps:

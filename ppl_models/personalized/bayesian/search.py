@@ -1,44 +1,33 @@
 """A forward and backward search for the parts that the marginal likelihood supports."""
 
 import heapq
-from dataclasses import replace
 
 import numpy as np
 
 from ...core.notices import progress
-from . import kernels
-from .bases import Basis, Box, Kernel, Smooth
+from .bases import Smooth
 from .evidence import VARIANCES, Residuals, held_gain, useful_rank
 from .expansion import Part
 from .laplace import Laplace
+from .library import Library, prior_cost
 from .noise import NoiseShape
-from .steps import Scanner
+from .pivots import move_pivots
 
-MAX_ROUNDS = 12
-JOINT_ROUNDS = (0, 3)
-MAX_PAIRED, MAX_TERMS = 8, 24
-ROUGH_LANDMARKS, LANDMARKS = 64, 300
-TRIALS, PER_TERM = 16, 8
-COST = 1
+MAX_ROUNDS = 10
+JOINT_ROUNDS = (0, 2)
 MAX_WEIGHTS = 1000
-EDGE_COST = 3.0
-NOISE_POWER = (
-    0.5  # halfway between equal weights, which are robust, and inverse variances, which are efficient
-)
-PIVOT_VARIANCE = 4.0
+MIN_GAIN = 0.0025  # nats a row, for another round
+CARRIER_FREEDOM = 0.025  # parameters a row
+CARRIER_SHARE = 0.2  # of the outcome's variance
+MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
 
 class Search:
-    """Each round screens many shapes roughly, tries the best exactly, refits, and drops what has lost."""
+    """Each round adds the candidates that pay their cost, refits, and drops the parts that no longer do."""
 
     def __init__(self, fit: Laplace) -> None:
         self.fit, self.rows, self.expansion = fit, fit.rows, fit.expansion
-        self.scanner, self.bins = Scanner(fit.rows), kernels.binned(fit.rows)
-        self.categorical = fit.rows.coordinates.categorical
-        self.bases: dict[tuple[Kernel, int], Smooth] = {}
-        self.joint: list[Kernel] = []
-        self.rejected: set[tuple[Kernel, int]] = set()
-        self.pivot_variances = np.zeros(len(fit.expansion.pivots))
+        self.library = Library(fit.rows)
         self.shape: NoiseShape | None = None
         self.rounds = 0
 
@@ -46,112 +35,69 @@ class Search:
         self.fit.update(20)
         self._reweigh(Residuals.of(self.fit))
         self.fit.update(5)
-        for self.rounds in progress(range(MAX_ROUNDS if self.bins else 0), "Searching"):
+        for round_ in progress(range(MAX_ROUNDS if self.library.bins else 0), "Searching"):
+            self.rounds = round_
             state = Residuals.of(self.fit)
-            gained = self._add(state, self._candidates(state))
-            if self.expansion.parts:
-                self._refit()
-            if gained < max(1.0, len(self.rows) / 1000) and (self.rounds >= JOINT_ROUNDS[-1] or not gained):
+            gained = self._add(state, self.library.candidates(state, self.rounds in JOINT_ROUNDS))
+            if not gained:
                 break
-
-    def smooth(self, kernel: Kernel, size: int) -> Smooth:
-        if size > ROUGH_LANDMARKS and (rough := self.smooth(kernel, ROUGH_LANDMARKS)).complete:
-            return rough
-        if (kernel, size) not in self.bases:
-            self.bases[kernel, size] = Smooth.fit(kernel, self.rows.u, self.rows.coordinates, size)
-        return self.bases[kernel, size]
-
-    def _candidates(self, state: Residuals) -> list[Part]:
-        parts, promise = self.expansion.parts, kernels.promise(state, self.bins)
-        for part in parts:
-            promise[list(part.basis.axes), part.term] += 2
-        promise[:, -1] += 1
-        axes = np.argsort(-promise.max(axis=1), kind="stable")[: kernels.MAX_AXES].tolist()
-        terms = np.argsort(-promise.max(axis=0), kind="stable")[:MAX_TERMS]
-        paired = axes[: min(MAX_PAIRED, len(self.rows) // 40)]
-        held = [(part.basis.kernel, part.term) for part in parts if isinstance(part.basis, Smooth)]
-        if self.rounds in JOINT_ROUNDS and len(paired) > 1:
-            residual = state.residual.copy()
-            for part, place in self.expansion.placed():
-                if isinstance(part.basis, Smooth) and len(part.basis.axes) > 1:
-                    residual += state.columns(part) @ self.fit.mean[place]
-            self.joint.append(kernels.joint_kernel(state, residual, axes, terms))
-        shapes = kernels.simple_kernels(axes, paired, self.categorical) + self.joint
-        for kernel, _ in held:
-            shapes += [kernel, *kernels.neighbours(kernel, paired, self.categorical)]
-
-        bases = [self.smooth(kernel, ROUGH_LANDMARKS) for kernel in dict.fromkeys(shapes)]
-        ranked = []
-        for basis, rough in zip(bases, state.rough_gains(bases, terms), strict=True):
-            for term, gain, best in zip(terms.tolist(), rough.max(axis=0), rough.argmax(axis=0), strict=True):
-                if gain > 1 and (basis.kernel, term) not in [*held, *self.rejected]:
-                    ranked.append((gain - self._cost(basis, term), basis.kernel, term, VARIANCES[best]))
-        ranked.sort(key=lambda each: -each[0])
-        chosen, per_term = {}, dict.fromkeys(terms.tolist(), 0)
-        for worth, kernel, term, variance in ranked:
-            if worth > -2 and per_term[term] < PER_TERM and len(chosen) < TRIALS + len(terms):
-                per_term[term] += 1
-                chosen[kernel, term] = 10 * variance
-
-        candidates = []
-        for (kernel, term), variance in chosen.items():
-            basis = self.smooth(kernel, LANDMARKS)
-            candidates.append(Part(basis, term, state.rank(basis, term, variance), variance, 0))
-        numbers = [axis for axis in axes if not self.categorical[axis]]
-        candidates += [
-            Part(box, term, 1, 1, 0) for box, term in self.scanner.proposals(state, terms, numbers)
-        ]
-        wanted = {self.smooth(kernel, ROUGH_LANDMARKS) for kernel in shapes} | {
-            part.basis for part in parts + candidates
-        }
-        self.rows.cache = {basis: each for basis, each in self.rows.cache.items() if basis in wanted}
-        return candidates
-
-    def _cost(self, basis: Basis, term: int) -> float:
-        """Minus the log prior odds: the choice of a term and of axes, cheaper among those in use."""
-        parts, terms = self.expansion.parts, len(self.expansion.pivots)
-
-        def choice(item: object, used: set, among: int) -> float:
-            return float(np.log(len(used)) / 2 if item in used else np.log(among))
-
-        cost = 1 + choice(term, {terms - 1, *(part.term for part in parts)}, terms)
-        if any(part.basis == basis for part in parts):
-            return COST * cost
-        used = {axis for part in parts for axis in part.basis.axes}
-        cost += min(
-            sum(choice(axis, used, len(self.bins)) for axis in basis.axes),
-            len(basis.axes) + np.log(len(self.bins)),
-        )
-        return COST * cost + (EDGE_COST * len(basis.edges) if isinstance(basis, Box) else 0)
+            self._refit()
+            if self.rounds == 0:
+                self._choose_carrier()
+            if gained < max(1.0, MIN_GAIN * len(self.rows)) and self.rounds >= JOINT_ROUNDS[-1]:
+                break
 
     def _add(self, state: Residuals, candidates: list[Part]) -> float:
         """Add the best candidate while one pays its cost. A gain is recomputed only when it leads."""
         queue = [(-np.inf, k, -1) for k in range(len(candidates))]
-        gained, added, best_of_term = 0.0, 0, {}
+        gained, added = 0.0, 0
+        best_of_term: dict[int, float] = {}
         while queue:
             loss, k, seen = heapq.heappop(queue)
             part = candidates[k]
+            if seen >= 0 and -loss < best_of_term.get(part.term, 0) / 10:
+                continue  # it can wait until the term's larger parts have settled
             if seen < added:
                 exact = state.exact_gains(part)
-                part.variance, part.cost = float(VARIANCES[exact.argmax()]), self._cost(part.basis, part.term)
+                part.variance = float(VARIANCES[exact.argmax()])
+                part.cost = prior_cost(part.basis, part.term, self.expansion, len(self.library.bins))
                 if exact.max() > part.cost:
                     heapq.heappush(queue, (round(part.cost - exact.max(), 6), k, added))
-                elif isinstance(part.basis, Smooth) and self.rounds > 1:
-                    self.rejected.add((part.basis.kernel, part.term))
-            elif -loss > best_of_term.setdefault(part.term, -loss) / 10:
+                elif self.rounds > 1:
+                    self.library.rejected.add((part.basis.key, part.term))
+            else:
+                best_of_term.setdefault(part.term, -loss)
                 part.rank = min(part.rank, state.rank(part.basis, part.term, part.variance))
                 state.absorb(part)
                 self.expansion.parts.append(part)
                 gained, added = gained - loss, added + 1
         return gained
 
+    def _choose_carrier(self) -> None:
+        """If one smooth part sets much of the outcome's level, start again with shapes that scale with it."""
+        levels = [
+            (float(np.var(part.features(self.rows) @ self.fit.mean[place])), part, part.basis, place)
+            for part, place in self.expansion.placed()
+            if part.term == len(self.expansion.pivots) - 1 and isinstance(part.basis, Smooth)
+        ]
+        if levels and not self.fit.classification:
+            share, part, basis, place = max(levels, key=lambda each: each[0])
+            # The carrier's weights are used as if known, which is harmless only if they are few.
+            if share > CARRIER_SHARE and self.fit.determined()[place].sum() < CARRIER_FREEDOM * len(
+                self.rows
+            ):
+                self.library.carrier = basis.as_carrier(self.fit.mean[place], self.rows)
+                self.expansion.parts = [part]
+                self.expansion.pivots[:] = 0
+                self.fit.update(4, 0.5)
+
     def _refit(self) -> None:
         fit = self.fit
         allot_ranks(fit, min(MAX_WEIGHTS, 100 + len(self.rows) // 2))
         fit.update(4, 0.5)
         state = Residuals.of(fit)
-        self._move_pivots(state)
-        self.scanner.sharpen(state)
+        move_pivots(state, may_jump=self.rounds < 3)
+        self.library.scanner.sharpen(state)
         self._reweigh(state)
         fit.update(4, 0.5)
         if self._prune():
@@ -160,17 +106,11 @@ class Search:
     def _reweigh(self, state: Residuals) -> None:
         fit = self.fit
         if not fit.classification:
-            self.shape = NoiseShape.fit(self.rows, fit.fitted, state.squares())
-            fit.weight = self.shape.variance(self.rows, fit.fitted) ** -NOISE_POWER
-
-    def _move_pivots(self, state: Residuals) -> None:
-        """One Gauss-Newton step. It changes `state` to match, roughly."""
-        pivots = self.expansion.pivots
-        terms = sorted({part.term for part in self.expansion.parts} - {len(pivots) - 1})
-        columns = self.expansion.deviations(self.rows, self.fit.mean)[:, terms] * state.scale[:, None]
-        covariance = np.linalg.inv(state.information(columns) + np.eye(len(terms)) / PIVOT_VARIANCE)
-        pivots[terms] -= covariance @ (state.residual @ columns + pivots[terms] / PIVOT_VARIANCE)
-        self.pivot_variances[terms] = np.diag(covariance)
+            squares = state.squares()
+            self.shape = NoiseShape.fit(self.rows, fit.fitted, squares)
+            variance = self.shape.variance(self.rows, fit.fitted)
+            usual = np.mean(squares / variance) + 1e-300
+            fit.weight = 1 / np.maximum(variance, squares / (usual * MAX_SQUARE))
 
     def _prune(self) -> bool:
         """Drop, worst first, the parts that no longer pay their cost."""

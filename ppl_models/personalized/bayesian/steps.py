@@ -26,7 +26,7 @@ class Scanner:
         return Box(edges, float(self.inside(edges).mean()))
 
     def inside(self, edges: tuple[Edge, ...]) -> np.ndarray:
-        return Box(edges).features(self.rows.u, self.rows.coordinates.fills)[:, 0]
+        return Box(edges).features(self.rows)[:, 0]
 
     def best_edges(
         self, axis: int, levers: np.ndarray, residual: np.ndarray, sharpness: float = 1.0

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from .bases import Smooth
-from .expansion import BLOCK_ROWS, Expansion, Rows
+from .bases import Basis, Smooth
+from .evidence import Residuals
+from .expansion import BLOCK_ROWS, Expansion, Part, Rows
 from .fitted import Fitted
 from .laplace import Laplace
 from .noise import Noise
+from .pivots import PivotDoubt
 from .search import Search, allot_ranks
 from .variation import covariate_effects, weigh_variation
 from .weighting import choose_powers, importance, row_weights
 
 MAX_LANDMARKS = 1200
+LANDMARKS_PER_FEATURE = 4
 MAX_WEIGHTS = 2500
 INTERCEPT_VARIANCE = 25.0
 
@@ -27,20 +30,16 @@ def train(
     noise = search.shape.variance(rows, fitted) if search.shape else np.ones(len(y))
     relevance = importance(log_weight)
     powers = choose_powers(search.fit, noise[sample], relevance[sample])
-    if search.shape:
-        # The odds that a coefficient varies need each row's own noise, whatever predicts best.
-        search.fit.weight = 1 / noise[sample]
-        search.fit.update(3, 0.5)
-    probabilities, doubts, faint = weigh_variation(search)
-    for part in faint:
-        part.faint = len(rows) < 2 * BLOCK_ROWS  # or else the further rows can tell its size
+    state = Residuals.of(search.fit)
+    pivot_doubt = PivotDoubt.of(state)
+    probabilities, doubts, faint = weigh_variation(state, search.library)
     expansion.parts += faint
 
     fit = Laplace(expansion, rows, y, row_weights(noise, relevance, powers), classification, search.fit.noise)
-    fit.fitted, pivot_variances, rounds = fitted, search.pivot_variances, search.rounds + 1
-    del search  # and with it the features of every shape that it tried
+    fit.fitted, rounds = fitted, search.rounds + 1
+    del search, state  # and with it the features of every shape that it tried
     _enlarge_bases(fit)
-    fit.update(30)
+    fit.update(40, tolerance=0.05 + len(fit.expansion.parts) / 100)
     effects = covariate_effects(expansion, fit.mean, rows, covariates)
     spread = None if classification else Noise.fit(fit, relevance)
     model = Fitted(
@@ -49,7 +48,7 @@ def train(
         fit.mean,
         fit.root,
         spread,
-        pivot_variances,
+        pivot_doubt,
         doubts,
         probabilities,
         effects,
@@ -68,15 +67,24 @@ def _constant_expansion(x: np.ndarray) -> Expansion:
 
 def _enlarge_bases(fit: Laplace) -> None:
     """Give each smooth part as many features as all the rows can inform, and keep no others."""
-    parts, larger = fit.expansion.parts, {}
+    budget = min(MAX_WEIGHTS, 100 + 2 * len(fit.rows))
+    allot_ranks(fit, budget)
+    for basis, users in _by_basis(fit.expansion).items():
+        size = min(MAX_LANDMARKS, LANDMARKS_PER_FEATURE * max(part.rank * part.chosen for part in users))
+        if isinstance(basis, Smooth) and not basis.complete and size > 1.5 * len(basis.landmarks):
+            plain = Smooth.fit(basis.kernel, fit.rows.u, fit.rows.coordinates, size)
+            _assign(plain.carried(basis.carrier, fit.rows[:BLOCK_ROWS]), users)
+    allot_ranks(fit, budget)
+    for basis, users in _by_basis(fit.expansion).items():
+        _assign(basis.truncated(max(part.rank for part in users)), users)
+
+
+def _by_basis(expansion: Expansion) -> dict[Basis, list[Part]]:
+    return {
+        part.basis: [each for each in expansion.parts if each.basis == part.basis] for part in expansion.parts
+    }
+
+
+def _assign(basis: Basis, parts: list[Part]) -> None:
     for part in parts:
-        if isinstance(basis := part.basis, Smooth) and not basis.complete and part.chosen:
-            if basis not in larger:
-                larger[basis] = Smooth.fit(basis.kernel, fit.rows.u, fit.rows.coordinates, MAX_LANDMARKS)
-            part.basis = larger[basis]
-    allot_ranks(fit, min(MAX_WEIGHTS, 100 + 2 * len(fit.rows)))
-    for shared in dict.fromkeys(part.basis for part in parts):
-        users = [part for part in parts if part.basis == shared]
-        shorter = shared.truncated(max(part.rank for part in users))
-        for part in users:
-            part.basis = shorter
+        part.basis = basis

@@ -7,57 +7,67 @@ from . import kernels
 from .evidence import Residuals, held_gain
 from .expansion import Expansion, Part, Rows
 from .laplace import Laplace
-from .search import ROUGH_LANDMARKS, Search
+from .library import ROUGH_LANDMARKS, Library
 
 # The prior on a variation's size, as its variance over one row's noise variance: log-uniform.
 EFFECTS = np.logspace(-2.5, 1, 8)
 MAX_FAINT_PARTS = 60
-FAINT_INFORMATION = 0.05
+FAINT_INFORMATION = 0.02
+EXACT_TRIALS = 100
 TERMS_AT_ONCE = 50
 PROBE_ROWS = 300
-FAINT = 1.0
+GENEROSITY = 3.0  # few shapes stand in for all that were left out
 
 
-def weigh_variation(search: Search) -> tuple[np.ndarray, np.ndarray, list[Part]]:
+def weigh_variation(state: Residuals, library: Library) -> tuple[np.ndarray, np.ndarray, list[Part]]:
     """Average over the simple shapes that the search left out, each by its posterior probability.
 
     Returns each term's probability of varying; terms × axes, the expected variance of what was left out;
     and the likeliest of those shapes as faint parts, whose prior variance is that expectation.
     """
-    fit, terms = search.fit, np.arange(len(search.expansion.pivots))
-    doubts = np.zeros((len(terms), len(search.bins)))
-    if not search.bins:
+    fit, terms = state.fit, np.arange(len(state.fit.expansion.pivots))
+    doubts = np.zeros((len(terms), len(library.bins)))
+    if not library.bins:
         return np.zeros(len(terms)), doubts, []
-    state = Residuals.of(fit)
-    axes = np.argsort(-kernels.promise(state, search.bins).max(axis=1), kind="stable")[: kernels.MAX_AXES]
-    shapes = [kernels.single(axis, search.categorical) for axis in axes.tolist()] + search.joint[-1:]
-    bases = [search.smooth(kernel, ROUGH_LANDMARKS) for kernel in shapes]
+    axes = np.argsort(-kernels.promise(state, library.bins).max(axis=1), kind="stable")[: kernels.MAX_AXES]
+    shapes = [
+        kernels.single(axis, fit.rows.coordinates.categorical) for axis in axes.tolist()
+    ] + library.joint[-1:]
+    bases = [library.basis((kernel, False), ROUGH_LANDMARKS) for kernel in shapes]
     variances = EFFECTS / np.mean(state.scale**2)
     batches = [terms[first : first + TERMS_AT_ONCE] for first in terms[::TERMS_AT_ONCE]]
     gains = np.concatenate([state.rough_gains(bases, batch, variances) for batch in batches], axis=-1)
     for part in fit.expansion.parts:
-        gains[[getattr(part.basis, "kernel", None) == kernel for kernel in shapes], :, part.term] = -1e3
-    left_out = logsumexp(gains, axis=(0, 1)) - np.log((len(search.bins) + 1) * len(variances))
+        gains[[part.basis.key == basis.key for basis in bases], :, part.term] = -1e3
+    # Among thousands of rough gains the highest are too high.
+    for b, term in _leading(logsumexp(gains, axis=1), EXACT_TRIALS):
+        if gains[b, :, term].max() > 1:
+            rank = state.rank(bases[b], term, 10 * variances[gains[b, :, term].argmax()])
+            gains[b, :, term] = state.exact_gains(Part(bases[b], term, rank, 1, 0), variances)
+    left_out = logsumexp(gains, axis=(0, 1)) - np.log((len(library.bins) + 1) * len(variances))
 
     # The prior odds follow the share of the other terms that vary.
     varying = np.isin(terms, [part.term for part in fit.expansion.parts])
     others = varying.sum() - varying
-    odds = np.log((others + 1) / (len(terms) - others + 1))
-    expected = expit(left_out + odds) * np.einsum("bvj,v->bj", softmax(gains, axis=(0, 1)), variances)
-    doubts[:, axes] = expected[: len(axes)].T
-    information = expected * np.outer(
-        [basis.spectrum[0] for basis in bases], np.square(state.levers).sum(axis=0)
-    )
-    leading = np.unravel_index(
-        np.argsort(-information, axis=None, kind="stable")[:MAX_FAINT_PARTS], expected.shape
-    )
+    odds = np.log((others + 1) / (len(terms) + 1))
+    chances = expit(left_out + odds) * softmax(gains, axis=(0, 1))
+    doubts[:, axes] = np.einsum("bvj,v->jb", chances[: len(axes)], variances)
+    # A faint part's variance shrinks its leading feature as much as the average over all sizes does.
+    precision = np.outer([basis.spectrum[0] for basis in bases], np.square(state.levers).sum(axis=0)) + 1e-9
+    kept = np.sum(chances / (1 + 1 / (precision[:, None] * variances[:, None])), axis=1)
+    information = GENEROSITY * kept / (1 - kept)
+    expected = information / precision
     faint = [
-        Part(bases[b], int(term), 1, FAINT * float(expected[b, term]), 0.0, faint=True)
-        for b, term in zip(*leading, strict=True)
-        if FAINT * information[b, term] > FAINT_INFORMATION
+        Part(bases[b], term, 1, float(expected[b, term]), 0.0)
+        for b, term in _leading(information, MAX_FAINT_PARTS)
+        if information[b, term] > FAINT_INFORMATION
     ]
-    evidence = np.array([_held_evidence(fit, term) if varying[term] else -np.inf for term in terms])
+    evidence = np.array([_held_evidence(fit, term) if varying[term] else -np.inf for term in terms.tolist()])
     return expit(np.maximum(evidence, left_out) + odds), doubts, faint
+
+
+def _leading(values: np.ndarray, count: int) -> list[tuple[int, int]]:
+    return [divmod(int(k), values.shape[1]) for k in np.argsort(-values, axis=None, kind="stable")[:count]]
 
 
 def _held_evidence(fit: Laplace, term: int) -> float:

@@ -35,22 +35,17 @@ def choose_powers(fit: Laplace, noise: np.ndarray, relevance: np.ndarray) -> tup
         predicted = trial.held_out()[0]
         return relevance * (fit.y - (expit(predicted) if fit.classification else predicted)) ** 2
 
-    def better(powers: tuple[float, float]) -> bool:
-        nonlocal lowest
-        gain = lowest - (trial := errors(powers))
-        if clear := bool(gain.sum() > np.sqrt(len(gain)) * gain.std() / 2):
-            lowest = trial
-        return clear
-
     flatter = [0.5, 0.0] if noise.max() > 2 * noise.min() else []
     steeper = [0.5, 1.0] if np.ptp(relevance) > 0.1 else []
     best = (1.0, 0.0)
-    if flatter or steeper:
-        lowest = errors(best)
-    for axis, values in enumerate([flatter, steeper]):
+    if not flatter and not steeper:
+        return best
+    lowest = errors(best)
+    for tilting, values in [(False, flatter), (True, steeper)]:
         for value in values:
-            powers = (value, best[1]) if axis == 0 else (best[0], value)
-            if not better(powers):
+            powers = (best[0], value) if tilting else (value, best[1])
+            gain = lowest - errors(powers)
+            if gain.sum() <= np.sqrt(len(gain)) * gain.std() / 2:  # half a standard error
                 break
-            best = powers
+            best, lowest = powers, lowest - gain
     return best

@@ -1,0 +1,74 @@
+"""The Bayesian personalized model against itself: the fast fit beside NUTS, and with and without X_target."""
+
+import numpy as np
+import pandas as pd
+
+import ppl_models as ppl
+
+from ..runner import package_stamp, publish, run_tasks, study_parser
+from .simulations import thresholds
+
+SEEDS = 5
+
+
+def against_nuts(rows: int, classification: bool) -> dict[str, float]:
+    """Distances between the coefficients in NUTS's standard deviations, and the ratio of interval widths."""
+    case = thresholds(rows, 2, 3, noise=0.3)
+    kind = ppl.BayesianPersonalizedClassifier if classification else ppl.BayesianPersonalizedRegressor
+    y = case.train.y
+    if classification:
+        y = 4 * (case.train.X * case.train.coefficients).sum(axis=1) > np.random.default_rng(0).logistic(
+            size=rows
+        )
+    models = [
+        kind(covariates=case.covariates, inference=each).fit(case.train.X, y) for each in ("laplace", "nuts")
+    ]
+    fast, sampled = (np.array(model.coefficient_interval(case.test.X, 0.6827)) for model in models)
+    spread = np.ptp(sampled, axis=0) / 2
+    distance = np.abs(fast.mean(axis=0) - sampled.mean(axis=0)) / spread
+    return {
+        "mean distance": distance.mean(),
+        "largest distance": distance.max(),
+        "width ratio": np.mean(np.ptp(fast, axis=0) / (2 * spread)),
+        "chains mixed": models[1].converged_,
+    }
+
+
+def under_shift(kind: str, rows: int, seed: int) -> dict[str, float]:
+    """A slope jumps with a covariate, and the target's predictor lies one standard deviation higher.
+
+    The outcome is a line in that predictor, a curve, or a line with heavy tails in the target's region.
+    """
+    rng = np.random.default_rng(seed)
+
+    def draw(center: float, spread: float) -> tuple[pd.DataFrame, np.ndarray]:
+        x, u = rng.normal(center, spread, rows), rng.uniform(size=rows)
+        noise = rng.normal(0, 0.5, rows)
+        if kind == "heavy tails":
+            noise = np.where(x > 0.5, rng.standard_t(3, rows) / 2, noise)
+        return pd.DataFrame({"x": x, "u": u}), (1 + (u > 0.5)) * x + 0.5 * (kind == "curve") * x**2 + noise
+
+    (X, y), (X_target, y_target) = draw(0, 1), draw(1, 0.5)
+    scores = {}
+    for name, target in [("without", None), ("with", X_target)]:
+        dist = ppl.BayesianPersonalizedRegressor(covariates="u").fit(X, y, target).predict_dist(X_target)
+        scores[f"squared error {name}"] = np.mean((dist.mean() - y_target) ** 2)
+        scores[f"log loss {name}"] = -dist.logpdf(y_target).mean()
+        scores[f"coverage {name}"] = np.mean(np.abs(dist.cdf(y_target) - 0.5) < 0.45)
+    return scores
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = study_parser(__doc__).parse_args(arguments)
+    run = {"out": options.out, "jobs": options.jobs, "stamp": package_stamp()}
+    rows, seeds = (300, 1) if options.quick else (1000, SEEDS)
+    cases = pd.MultiIndex.from_product([["line", "curve", "heavy tails"], [rows], range(seeds)])
+    shifted = pd.DataFrame(run_tasks(under_shift, cases, **run), cases).groupby(level=0, sort=False).mean()
+    publish(shifted.sort_index(axis=1), "bayesian_under_shift", options.out)
+    if not options.quick:
+        agreement = run_tasks(against_nuts, [(300, False), (1000, True)], **run)
+        publish(pd.DataFrame(agreement, ["regressor", "classifier"]), "bayesian_against_nuts", options.out)
+
+
+if __name__ == "__main__":
+    main()

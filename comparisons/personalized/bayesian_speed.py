@@ -1,0 +1,42 @@
+"""The Bayesian personalized model's fitting time beside Contextualized's, and its memory at 100,000 rows."""
+
+import resource
+import sys
+import time
+
+import pandas as pd
+
+import ppl_models as ppl
+
+from ..runner import publish, study_parser
+from . import contextualized
+from .simulations import Simulation, thresholds
+
+
+def own_fit(case: Simulation) -> dict[str, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    model = ppl.BayesianPersonalizedRegressor(covariates=case.covariates).fit(case.train.X, case.train.y)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    error = case.recovery_error(model.coefficients(case.test.X))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": wall, "CPU seconds": cpu, "coefficient error": error, "process peak, GB": peak / 1e9}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = study_parser(__doc__).parse_args(arguments)
+    sizes, shape = ((200, 400), (2, 1)) if options.quick else ((2500, 10_000, 100_000), (10, 5))
+    # The first fit includes building the graphs, as a user's would.
+    results = {f"bayesian, {rows:,} rows": own_fit(thresholds(rows, *shape)) for rows in sizes}
+    if contextualized.available() and not options.quick:
+        case = thresholds(sizes[0], *shape)
+        fit = contextualized.fit_contextualized(case.train.X, case.train.y, case.test.X, case.covariates)
+        results[f"contextualized, {sizes[0]:,} rows"] = {
+            "seconds": fit.seconds,
+            "CPU seconds": fit.cpu_seconds,
+            "coefficient error": case.recovery_error(fit.coefficients),
+        }
+    publish(pd.DataFrame(results).T, "bayesian_speed", options.out)
+
+
+if __name__ == "__main__":
+    main()
