@@ -20,6 +20,11 @@ from .core.notices import listed
 
 FORMAT_VERSION = 1
 HEADER = "ppl-models.json"
+# Beyond what skops trusts. Trees stay out: compiled code follows their node numbers unchecked.
+TRUSTED = (
+    *(f"ppl_models.{folder}." for folder in ("core", "linear", "shift", "personalized")),
+    "sklearn.gaussian_process.kernels",
+)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -71,14 +76,10 @@ def _is_function(value: Any) -> bool:
 
 
 def _foreign(types: list[str]) -> list[str]:
-    """Those of the types that are not classes defined in this package's models."""
+    """Those of the types that are not classes defined in the trusted modules."""
 
-    def is_ours(module: str, name: str) -> bool:
-        if not module.startswith(
-            tuple(f"ppl_models.{part}." for part in ("core", "linear", "shift", "personalized"))
-        ):
-            return False
-        found = getattr(importlib.import_module(module), name, None)
+    def is_trusted(module: str, name: str) -> bool:
+        found = getattr(importlib.import_module(module), name, None) if module.startswith(TRUSTED) else None
         return isinstance(found, type) and found.__module__ == module
 
-    return [each for each in types if not is_ours(*each.rpartition(".")[::2])]
+    return [each for each in types if not is_trusted(*each.rpartition(".")[::2])]

@@ -89,9 +89,11 @@ def _training_rows(
     predictors = table.predictors(args, [outcome, *covariates])
     if not predictors and not covariates:
         raise ValueError(f"{table.path} has no predictors. Name them with --predictors.")
-    say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
     frame = table.columns([*predictors, *covariates, outcome], table.find(args.categorical))
     frame = table.complete(frame, [*predictors, outcome])
+    say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
+    if levels := [f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()]:
+        say(f"categories, with their numbers of levels: {', '.join(levels)}.")
     return frame.drop(columns=outcome), frame[outcome]
 
 
@@ -118,6 +120,9 @@ def _publish(
         for path in inputs:
             if path.resolve() in [(out / name).resolve() for name in names]:
                 raise ValueError(f"A result would replace the input {path}. Choose another --out.")
+    if "coefficients" in tables and "coefficients-lower" not in tables:  # an earlier run's would mislead
+        for bound in ("lower", "upper"):
+            (out / f"coefficients-{bound}.csv").unlink(missing_ok=True)
     if comparison is not None:
         print(comparison)
     say(f"wrote {', '.join(names)} in {out}.")

@@ -17,6 +17,7 @@ from .sheets import key, read_sheet
 
 IDENTIFIER_WORDS = {"id", "ids", "uuid", "guid", "key", "fips", "barcode", "identifier", "unnamed", "#"}
 IDENTIFIER_NAMES = {"index", "idx", "row", "no", "nr", "name", "obs"}
+NUMBERING_WORDS = {"no", "nr", "num", "number", "code", "ref"}
 MAX_EMPTY_SHARE = 0.1
 
 
@@ -27,7 +28,7 @@ class Input:
         self.path, self.skip_incomplete = path, args.skip_incomplete
         with self._naming_the_file():
             self.cells = read_sheet(path, expected, args.encoding, args.sheet)
-        self.spelling = Spelling(args.decimal, args.dates, usual_decimal(self.cells))
+        self.spelling = Spelling(args.decimal or usual_decimal(self.cells), args.dates)
 
     def has(self, name: str) -> bool:
         return key(name) in map(key, self.cells.columns)
@@ -44,8 +45,9 @@ class Input:
         return found
 
     def columns(self, names: Sequence[str], categorical: Sequence[str] = ()) -> pd.DataFrame:
+        """In a column that the user calls categorical, NA may be a level, as for North America."""
         return self.columns_like(
-            [Column(name, "category" if name in categorical else "number") for name in names]
+            [Column(name, "category", ("NA",)) if name in categorical else Column(name) for name in names]
         )
 
     def columns_like(self, columns: Sequence[Column]) -> pd.DataFrame:
@@ -110,9 +112,10 @@ class Input:
             return True
         if not pd.api.types.is_numeric_dtype(values) or not values.is_unique or (values % 1 != 0).any():
             return False
-        # Distinct whole numbers that are sorted, or too dense to be distinct by chance.
+        # Distinct whole numbers that are named as a numbering, sorted, or too dense to be distinct by chance.
         crowded = len(values) ** 2 / (2 * (np.ptp(values.to_numpy(dtype=float)) + 1)) > 4.9
-        return bool(crowded or values.is_monotonic_increasing or values.is_monotonic_decreasing)
+        numbered = key(name).endswith("id") or bool(NUMBERING_WORDS & set(words))
+        return bool(numbered or crowded or values.is_monotonic_increasing or values.is_monotonic_decreasing)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

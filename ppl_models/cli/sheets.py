@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from ..core.tables import as_frame, require_within_limits
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_TITLE_ROWS = 50
 SEPARATORS = ";\t|,"  # on a tie the comma loses, because it may be a decimal mark
-TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?"
+TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)(?: ?[:(].*)?"
 
 
 def key(name: Any) -> str:
@@ -49,6 +51,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     metadata = parquet.read_metadata(path)
     require_within_limits(metadata.num_rows, metadata.num_columns, "it")
     frame = pd.read_parquet(path)
+    for name in frame.columns[frame.dtypes == "object"]:
+        if pd.api.types.infer_dtype(frame[name]) in ("mixed", "bytes"):  # lists, records and binary keys
+            frame[name] = frame[name].map(str, na_action="ignore")
     frame = as_frame(frame.reset_index(drop=frame.index.names == [None]), "it")[0]
     frame.attrs["decimal"] = "point"
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
@@ -58,22 +63,36 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> tu
     from python_calamine import CalamineError
 
     try:
-        sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error}).") from error
+    sheets = {name: grid.map(_cell_text) for name, grid in sheets.items()}
     if sheet is not None and sheet not in sheets:
         raise ValueError(f"it has no sheet {sheet!r}, only {listed(sheets)}.")
     tops = {name: grid.head(MAX_TITLE_ROWS).to_numpy().tolist() for name, grid in sheets.items()}
     tops = tops if sheet is None else {sheet: tops[sheet]}
     name, position = _find_header(tops, expected)
     most = _matches(tops[name][position], expected)
-    if (
-        len(rivals := [each for each in tops if any(_matches(row, expected) == most for row in tops[each])])
-        > 1
-    ):
+    rivals = [each for each in tops if any(_matches(row, expected) == most for row in tops[each])]
+    if len(rivals) > 1:
         raise ValueError(f"its sheets {listed(rivals)} all have the columns. Choose one with --sheet.")
     body = sheets[name].iloc[position + 1 :]
     return tops[name][position], body.set_axis(body.index + 1)
+
+
+def _cell_text(cell: Any) -> str:
+    """A further zero keeps a true number such as 1.125 from reading as thousands."""
+    text = str(cell)
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+
+
+def _first_records(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
+    """Each record, with the number of lines up to its end. A quoted cell may span lines."""
+    reader, records = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    with suppress(csv.Error):  # a wrong separator can make one huge cell
+        for record in reader:
+            records.append((record, reader.line_num))
+    return records
 
 
 def _read_text(path: Path, expected: Sequence[str], encoding: str) -> tuple[list[str], pd.DataFrame, str]:
@@ -84,17 +103,12 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> tuple[list
             f"it is not {encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from error
     lines = io.StringIO(text[:5_000_000]).readlines(5_000_000)[:MAX_TITLE_ROWS]
-    try:
-        tops = {
-            separator: [
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
-            ]
-            for separator in SEPARATORS
-        }
-    except csv.Error as error:
-        raise ValueError(f"it is not a table ({error}).") from error
-    separator, position = _find_header(tops, expected)
-    header, start = tops[separator][position], sum(map(len, lines[: position + 1]))
+    records = {separator: _first_records(lines, separator) for separator in SEPARATORS}
+    separator, position = _find_header(
+        {name: [row for row, _ in rows] for name, rows in records.items()}, expected
+    )
+    header, header_end = records[separator][position]
+    start = sum(map(len, lines[:header_end]))
     require_within_limits(text.count("\n"), len(header), "it")
     names, ragged = [str(j) for j in range(len(header))], []
 
@@ -120,7 +134,14 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> tuple[list
                 f"{len(header)}: {row.text[:60]!r}."
             )
     numbers = pd.RangeIndex(1, len(table) + len(ragged) + 1).difference([row.number for row in ragged])
-    return header, table.to_pandas().set_axis(numbers + position + 1), separator
+    body = table.to_pandas().set_axis(numbers + position + 1)
+    for _, cells in body.items() if '"' in text else ():
+        spanning = cells[cells.str.contains("\n", regex=False)]
+        if (swallows := spanning.str.count(re.escape(separator)) >= len(header) - 1).any():
+            raise ValueError(
+                f"row {swallows.idxmax()} opens a quotation that runs into the next rows. Close it."
+            )
+    return header, body, separator
 
 
 def _matches(row: list[str], expected: Sequence[str]) -> int:
@@ -150,18 +171,15 @@ def _find_header(readings: dict[str, list[list[str]]], expected: Sequence[str]) 
 
 
 def _tidy(header: list[str], body: pd.DataFrame) -> pd.DataFrame:
-    header = [name.strip() for name in header]
+    header = [" ".join(name.split()) for name in header]
     body = body.set_axis(range(len(header)), axis=1).apply(lambda cells: cells.astype("string").str.strip())
     filled = (body != "").astype(bool)
     kept = [j for j, name in enumerate(header) if name or filled[j].any()]
     repeats_header = (body[kept] == [header[j] for j in kept]).all(axis=1)
     body = body.loc[filled.any(axis=1) & ~repeats_header, kept]
     frame = as_frame(body.set_axis([header[j] or f"unnamed {j + 1}" for j in kept], axis=1), "it")[0]
-    last = frame.iloc[-1]
-    first_cell = last[last != ""].head(1)
-    if (
-        first_cell.str.fullmatch(TOTALS).all()
-        and (frame[first_cell.index[0]] == first_cell.iloc[0]).sum() == 1
-    ):
-        raise ValueError(f"its last row, {last.name}, is a summary ({first_cell.iloc[0]!r}). Remove it.")
+    for number, row in pd.concat([frame.head(1), frame.tail(5)]).iterrows():
+        name = (row != "").idxmax()
+        if re.fullmatch(TOTALS, row[name]) and (frame[name] == row[name]).sum() == 1:
+            raise ValueError(f"row {number} is a summary ({row[name]!r}). Remove it.")
     return frame

@@ -13,6 +13,7 @@ Kind = Literal["number", "date", "category"]
 
 EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 DAY = pd.Timedelta(days=1)
+MAX_NUMERIC_LEVELS = 10
 NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 DATE_TYPES = {"datetime64", "datetime", "date", "period"}
 DURATION_TYPES = {"timedelta64", "timedelta"}
@@ -33,8 +34,8 @@ class Column:
         if unread.any():
             raise ValueError(
                 f"Column {self.name!r} holds {self.kind}s, but also {listed(cells[unread].unique())} in "
-                f"rows {listed(cells.index[unread])}. Correct those cells, or make the column "
-                "categorical before fitting."
+                f"rows {listed(cells.index[unread])}. Correct those cells. If a predictor or covariate holds "
+                "categories, give it a categorical type."
             )
         return self, parsed
 
@@ -69,6 +70,8 @@ def infer_kind(name: str, cells: pd.Series) -> Kind:
     if held != "string" and not cells.map(pd.api.types.is_scalar).all():
         raise TypeError(f"Column {name!r}: each argument must be a string, a number or a date.")
     counts = cells.value_counts()
+    if counts.empty:
+        return "number"
     distinct = counts.index.to_series().astype(str)
     if distinct.str.fullmatch(r"0\d+").any():  # postal codes and the like
         return "category"
@@ -76,7 +79,13 @@ def infer_kind(name: str, cells: pd.Series) -> Kind:
         return "number"
     if np.average(distinct.str.match(r"\d{4}-\d\d-\d\d"), weights=counts) > 0.5:
         return "date"
-    return "category"
+    return "number" if looks_measured(distinct) else "category"
+
+
+def looks_measured(distinct: pd.Series) -> bool:
+    """Whether many texts are mostly amounts, times or dates in some spelling: 52kg, R$ 51,50, 08:30."""
+    pattern = r"\W{0,2}(?:[A-Za-z]{0,3}[$€£¥] ?)?-?\d[\d.,:/' ]*\D{0,10}"
+    return len(distinct) > MAX_NUMERIC_LEVELS and bool(distinct.str.fullmatch(pattern).mean() > 0.5)
 
 
 def _label(value: Any) -> str:

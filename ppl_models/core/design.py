@@ -9,6 +9,7 @@ from .columns import Column
 from .tables import Table, require_within_limits
 
 MAX_PREDICTOR_LEVELS = 2_000
+ROUNDING = 1e-14  # values this close, relative to their size, differ only by arithmetic
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Design:
                 )
         terms = expand(predictors, predictors.columns)
         center = terms.mean(axis=0)
-        varies = (terms != terms[0]).any(axis=0)
+        varies = np.ptp(terms, axis=0) > ROUNDING * np.abs(center)
         return cls(positions, predictors.columns, center, usable_scale(spread(terms, center) * varies))
 
     @property

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .design import Design
+from .design import ROUNDING, Design
 from .distributions import Affine, Predictive, Rows
 from .notices import listed, warn
 from .outcomes import as_series, read_classes, read_numbers
@@ -163,7 +163,7 @@ class Regressor(RegressorMixin, Model):
     def _read_outcome(self, y: pd.Series) -> np.ndarray:
         values = read_numbers(y)
         self.y_center_, self.y_scale_ = float(values.mean()), float(values.std())
-        if np.ptp(values) == 0 or self.y_scale_ == 0:
+        if np.ptp(values) <= ROUNDING * abs(self.y_center_) or self.y_scale_ == 0:
             raise ValueError(
                 f"The outcome {y.name!r} is constant, {values[0]:g} in every row, so it says nothing "
                 "about effects or noise."

@@ -18,7 +18,7 @@ from ..core.options import check_number
 from ..core.outcomes import as_series
 from ..core.tables import read_table
 from .overlap import MAX_PARETO_K, Overlap, estimate_log_weight, measure_overlap
-from .pointwise import classifies, score_by_loo, score_rows
+from .pointwise import classifies, score_by_loo, score_rows, trained_on
 from .scores import TIED, Averaging, score_table
 
 
@@ -118,6 +118,8 @@ def compare(
         raise ValueError("Pass X and y, alone or with a splitter or a number as cv; or pass cv='loo'.")
     else:
         y = as_series(y, len(X))
+        if groups is not None and len(groups) != len(y):
+            raise ValueError(f"X has {len(y):,} rows, but groups has {len(groups):,}.")
         if cv is None:
             pointwise = {name: score_rows(name, model, X, y, confidence) for name, model in named.items()}
             method = f"Scored on {len(y):,} held-out rows."
@@ -225,14 +227,9 @@ def _loo_cautions(pointwise: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _reuse_cautions(models: dict[str, Any], X: Any, pointwise: dict[str, pd.DataFrame]) -> list[str]:
-    reused = [
-        name
-        for name, model in models.items()
-        if np.array_equal(getattr(model, "outcome_", []), pointwise[name]["y"])
-        and np.array_equal(model.training_.values, model.training_.read_like(X).values, equal_nan=True)
-    ]
+    reused = [name for name, model in models.items() if trained_on(model, X, pointwise[name]["y"].to_numpy())]
     advice = "so their scores flatter them. Pass held-out rows, or cv=5."
-    return [f"These are the rows that {listed(reused)} trained on, {advice}"] if reused else []
+    return [f"Most of these are rows that {listed(reused)} trained on, {advice}"] if reused else []
 
 
 def _overlap_cautions(overlap: Overlap) -> list[str]:

@@ -8,13 +8,14 @@ from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.estimator import Model
+from ..core.notices import warn
 from ..core.outcomes import as_series, read_numbers
 from ..core.tables import Table
 from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
 from .overlap import Overlap, estimate_log_weight, measure_overlap
 from .personalization_checks import Gain, personalization_findings
-from .pointwise import classifies, score_rows
+from .pointwise import classifies, score_rows, trained_on
 from .shift_checks import concept_finding, shift_findings
 
 
@@ -40,6 +41,9 @@ def diagnose(
     if (X is None) != (y is None):
         raise ValueError("Pass held-out rows as both X and y, and unlabelled rows as X_target.")
     y = None if X is None else as_series(y, len(X))
+    if y is not None and trained_on(model, X, _as_numbers(model, y)):
+        warn("X and y are the model's training rows, so they are not used as held-out rows.")
+        X = y = None
     source, overlap = model.training_, None
     target = getattr(model, "target_", None) if X_target is None else source.read_like(X_target, "X_target")
     findings = model_findings(model, X, y)
@@ -76,9 +80,11 @@ def labelled_target_finding(model: Any, target: Table, y: pd.Series) -> Finding:
     labelled = y.notna().to_numpy()
     if not labelled.any():
         raise ValueError("y_target has no labels: every value is missing.")
-    y = y[labelled]
-    values = (y == model.classes_[1]).to_numpy(dtype=float) if classifies(model) else read_numbers(y)
-    return concept_finding(model.training_, model.outcome_, target[labelled], values)
+    return concept_finding(model.training_, model.outcome_, target[labelled], _as_numbers(model, y[labelled]))
+
+
+def _as_numbers(model: Any, y: pd.Series) -> np.ndarray:
+    return (y == model.classes_[1]).to_numpy(dtype=float) if classifies(model) else read_numbers(y)
 
 
 def _coverage(model: Any, X: Any, y: pd.Series) -> Finding:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 
@@ -31,14 +32,17 @@ class Overlap:
     weights : the source rows' Pareto-smoothed importance weights, which sum to 1.
     balance : for each term, the target's mean minus the source's `before` and `after` weighting, in
         standard deviations; the `spread` of the target over the source's; and whether it has `shifted`.
-    outside : the share of target rows that lie beyond the source's support.
+    joint_gap : the gap after weighting in a forest's score of all columns, or 0 if chance explains it.
+    outside : the share of `target_rows` sampled rows that lie beyond the source's support.
     """
 
     weights: np.ndarray
     pareto_k: float
     effective_rows: float
     balance: pd.DataFrame
+    joint_gap: float
     outside: float
+    target_rows: int
 
     @property
     def too_few_rows(self) -> bool:
@@ -51,14 +55,15 @@ class Overlap:
 
     @property
     def unsupported(self) -> bool:
-        # A small source leaves gaps in its own population.
-        return self.outside > min(0.05 + 10 / len(self.weights), 0.6)
+        # A small source leaves gaps in its own population, and a small target falls into them by chance.
+        return self.outside > min(0.05 + 10 / len(self.weights) + 2 / self.target_rows, 0.7)
 
     @property
     def unbalanced(self) -> list[str]:
         """Shifted terms that weighting leaves further off than its own noise explains."""
         far = self.balance["after"].abs() > max(MIN_GAP, 3 / np.sqrt(self.effective_rows)) + MIN_GAP
-        return list(self.balance.index[far & self.balance["shifted"]])
+        joint = ["the columns jointly"] if self.joint_gap > 2 * MIN_GAP else []
+        return list(self.balance.index[far & self.balance["shifted"]]) or joint
 
     @property
     def adequate(self) -> bool:
@@ -79,19 +84,40 @@ def measure_overlap(source: Table, target: Table, log_weight: np.ndarray) -> Ove
     smoothed, pareto_k = smoothed_log_weights(log_weight)
     raw = np.exp(log_weight - log_weight.max())
     source, target = comparable(source, source), comparable(target, source)
-    x_source, x_target = _terms(source), _terms(sample_rows(target, MAX_ROWS))
-    names = term_names(source.columns)
-    sampled = _terms(sample_rows(source, MAX_ROWS))
-    balance = _balance(sampled, x_target, raw @ x_source / raw.sum()).set_axis(names)
-    outside = outside_support(sampled[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]).mean()
-    return Overlap(np.exp(smoothed), pareto_k, raw.sum() ** 2 / (raw @ raw), balance, float(outside))
+    rows = _sample(source)
+    x_source, x_target = _terms(source), _terms(target[_sample(target)])
+    balance = _balance(x_source[rows], x_target, raw @ x_source / raw.sum()).set_axis(
+        term_names(source.columns)
+    )
+    rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]
+    outside = float(outside_support(x_source[rows], x_target).mean())
+    joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
+    effective_rows = raw.sum() ** 2 / (raw @ raw)
+    return Overlap(np.exp(smoothed), pareto_k, effective_rows, balance, joint_gap, outside, len(x_target))
 
 
-def sample_rows(table: Table, most: int) -> Table:
-    """At most `most` rows, shuffled."""
+def _sample(table: Table) -> np.ndarray:
+    """Positions of at most MAX_ROWS rows, shuffled."""
     rng = np.random.default_rng(0)
-    table = table[rng.choice(len(table), most, replace=False)] if len(table) > most else table
-    return table[shuffled_rows(table, None, rng)]
+    rows = rng.choice(len(table), MAX_ROWS, replace=False) if len(table) > MAX_ROWS else np.arange(len(table))
+    return rows[shuffled_rows(table[rows], None, rng)]
+
+
+def out_of_bag(x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A forest's prediction of each value, from the trees that did not see its row."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    options = {"min_samples_leaf": 4, "max_features": min(x.shape[1], 20), "random_state": 0}
+    return ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(x, values).oob_prediction_
+
+
+def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> float:
+    """Right weights balance every function of the rows. Try the one that best tells the two apart."""
+    pooled = np.vstack([source, target])
+    score = out_of_bag(pooled - pooled[0], np.repeat([0.0, 1.0], [len(source), len(target)]))
+    score = stats.zscore(stats.rankdata(score)) if np.ptp(score) else 0 * score
+    gap = score[len(source) :].mean() - weights @ score[: len(source)]
+    return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
 
 
 def outside_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -127,13 +153,21 @@ def _balance(source: np.ndarray, target: np.ndarray, weighted_mean: np.ndarray) 
     scale = usable_scale(np.where(scale > 0, scale, np.abs(target[0] - source[0]) / 10))
     # Ranks of the values test for a change of location, and ranks of their distances from the median
     # for one of spread. Either must be large as well as significant.
-    pooled_median = np.median(np.vstack([source, target]), axis=0)
+    pooled = np.vstack([source, target])
+    pooled_median, is_indicator = np.median(pooled, axis=0), np.isin(pooled, (0, 1)).all(axis=0)
+    # A rare level needs an exact test.
+    ones, chance = (
+        np.sum(target == 1, axis=0),
+        stats.hypergeom(len(pooled), np.sum(pooled == 1, axis=0), len(target)),
+    )
+    exact = 2 * np.minimum(chance.sf(ones - 1), 1 - chance.sf(ones))
     shifted = np.zeros(len(mean), dtype=bool)
     for a, b in [(source, target), (np.abs(source - pooled_median), np.abs(target - pooled_median))]:
         with np.errstate(all="ignore"):
             test = stats.mannwhitneyu(a, b, method="asymptotic")
+        p = np.where(is_indicator, exact, test.pvalue)
         gap = np.abs(a.mean(axis=0) - b.mean(axis=0)) / scale
-        shifted |= (test.pvalue < 0.002 / len(mean)) & (gap > MIN_GAP / 2)
+        shifted |= (p < 0.002 / len(mean)) & (gap > MIN_GAP / 2)
     return pd.DataFrame(
         {
             "before": (target_mean - mean) / scale,

@@ -47,6 +47,17 @@ def predictive(model: Any, X: Any) -> Predictive:
     return normal(mean, std)
 
 
+def trained_on(model: Any, X: Any, y: np.ndarray) -> bool:
+    """Whether most of these rows are training rows of one of our models, beyond what ties explain."""
+    if not hasattr(model, "training_") or np.isin(y[:1000], model.outcome_).mean() < 0.5:
+        return False
+    trained, given = (
+        pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False).assign(y=outcome), index=False)
+        for table, outcome in [(model.training_, model.outcome_), (model.training_.read_like(X), y)]
+    )
+    return bool(given.isin(trained).mean() > 0.5 + trained.duplicated(keep=False).mean())
+
+
 def score_by_loo(name: str, model: Any, confidence: float) -> pd.DataFrame:
     """Scores of each training row as if it had been left out, by Pareto-smoothed importance sampling."""
     if getattr(model, "posterior_", None) is None:

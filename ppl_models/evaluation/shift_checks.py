@@ -11,7 +11,7 @@ from ..core.notices import listed
 from ..core.tables import Table
 from ..shift.base import comparable
 from .findings import Finding
-from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, outside_support
+from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, out_of_bag, outside_support
 
 MIN_TARGET_LABELS = 10
 CONCEPT_LEVEL = 0.002
@@ -23,7 +23,11 @@ USE_FALLBACK = (
 def shift_findings(overlap: Overlap) -> Iterator[Finding]:
     balance = overlap.balance.sort_values("before", key=np.abs, ascending=False)
     shifted, largest = balance[balance["shifted"]], float(balance["before"].abs().max())
-    if shifted.empty:
+    advice = "Scores on source rows do not carry over: pass X_target to `fit` and to `compare`."
+    if shifted.empty and overlap.unbalanced:
+        message = "No single column differs between source and target, but their combinations do."
+        yield Finding("shift", "note", largest, message, advice)
+    elif shifted.empty:
         yield Finding("shift", "ok", largest, "No column differs between source and target beyond chance.")
     else:
         details = "; ".join(
@@ -34,10 +38,10 @@ def shift_findings(overlap: Overlap) -> Iterator[Finding]:
         message = (
             f"The target differs from the source in {len(shifted)} of {len(balance)} columns: {details}."
         )
-        advice = "Scores on source rows do not carry over: pass X_target to `fit` and to `compare`."
         yield Finding("shift", "note", largest, message, advice)
-        left = float(shifted["after"].abs().max())
-        message = f"After weighting, the largest gap in a shifted column is {left:.2f} standard deviations."
+    if overlap.unbalanced or not shifted.empty:
+        left = max([overlap.joint_gap, *shifted["after"].abs()])
+        message = f"After weighting, source and target still differ by up to {left:.2f} standard deviations."
         advice = f"Weighting cannot balance {listed(overlap.unbalanced)}. {USE_FALLBACK}"
         yield Finding.check("balance", bool(overlap.unbalanced), left, message, advice)
 
@@ -78,7 +82,9 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     levers = np.column_stack([y - residual - y.mean(), x])
     changes = np.column_stack([residual, _unexplained(x, np.abs(residual)), residual[:, None] * levers])
     products = changes * population[:, None]
-    z = np.abs(products.mean(axis=0)) / usable_scale(products.std(axis=0)) * np.sqrt(len(x))
+    # The spread is taken within each population, so that a large change does not pass for noise.
+    variance = sum(len(part) * part.var(axis=0, ddof=1) for part in np.split(products, [len(x_source)]))
+    z = np.abs(products.sum(axis=0)) / usable_scale(np.sqrt(variance))
     tests = np.append(
         [3, 3], np.full(levers.shape[1], 3 * levers.shape[1])
     )  # Bonferroni, a third for each kind
@@ -93,11 +99,5 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
 
 def _unexplained(x: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Residuals from a line and then a forest, the forest's out of bag."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
     values = values - RidgeCV(alphas=np.geomspace(0.1, 1e5, 13)).fit(x, values).predict(x)
-    columns = min(x.shape[1], 20)
-    forest = ExtraTreesRegressor(
-        50, min_samples_leaf=4, max_features=columns, bootstrap=True, oob_score=True, random_state=0
-    )
-    return values - forest.fit(x, values).oob_prediction_
+    return values - out_of_bag(x, values)

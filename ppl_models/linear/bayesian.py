@@ -9,7 +9,7 @@ from scipy import linalg, stats
 from ..core.design import row_blocks
 from ..core.distributions import Predictive, Rows, normal, student_t
 from ..core.notices import listed
-from ..core.options import check_choice, check_normal, check_number
+from ..core.options import check_choice, check_count, check_normal, check_number
 from ..core.posterior import Posterior
 from ..core.sampler import sample_nuts
 from ..core.tables import Table
@@ -67,7 +67,7 @@ class BayesianLinearRegressor(LineRegressor):
     def _fit(self, table: Table, y: np.ndarray) -> None:
         check_choice("inference", self.inference, ("nuts", "exact"))
         for name, least in [("draws", 4), ("tune", 1), ("chains", 1)]:
-            check_number(name, getattr(self, name), least)
+            check_count(name, getattr(self, name), least)
         prior_mean, prior_root = self._prior()
         x = self.design_.matrix(table)
         factor = triangular_factor(x, y)

@@ -72,13 +72,24 @@ def triangular_factor(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None =
 def least_squares(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, factor: np.ndarray | None = None
 ) -> Line:
-    """The maximum-likelihood line and noise, for weights with mean 1. Pass `factor` if it is at hand."""
+    """The maximum-likelihood line and noise, for weights with mean 1. Pass `factor` if it is at hand.
+
+    With under two rows a coefficient, the noise is the expected error in a new row. With weights that
+    leave fewer rows than coefficients, it is the unweighted error.
+    """
     factor = triangular_factor(x, y, weights) if factor is None else factor
     theta, _, rank, _ = linalg.lstsq(factor[:, :-1], factor[:, -1], cond=1e-13)
-    if rank >= len(y):
+    rows, squares = len(y), np.sum((factor[:, :-1] @ theta - factor[:, -1]) ** 2)
+    if squares < rows * MIN_NOISE**2 and rank >= len(np.unique(np.c_[x, y][: 20 * rank], axis=0)):
         return _ridge(x, y, weights)
-    residual = np.linalg.norm(factor[:, :-1] @ theta - factor[:, -1])
-    return Line(theta, max(float(residual / np.sqrt(len(y))), MIN_NOISE))
+    line = Line(theta, max(float(np.sqrt(squares / rows)), MIN_NOISE))
+    # The maximum-likelihood noise collapses as the coefficients use up the rows.
+    if weights is not None and rows**2 / (weights @ weights) < rank + 1:
+        return Line(theta, max(line.noise, float(np.sqrt(np.mean((y - line.mean(x)) ** 2)))))
+    if 2 * rank > rows:
+        spare = max(rows - rank, 1)
+        return Line(theta, line.noise * np.sqrt(rows / spare * (1 + rank / max(spare - 1, 1))))
+    return line
 
 
 def _ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Line:

@@ -37,7 +37,7 @@ class ShiftAware(Model):
         table, outcome = self._read_training(X, y)
         self.target_ = None
         if X_target is not None:
-            _refuse_untransformed_target(self)
+            _refuse_untransformed_target()
             target = self._read(X_target, "X_target")
             target.select(self.design_.positions).require_finite("X_target")
             target.require_finite("X_target", allow_missing=True)
@@ -90,7 +90,7 @@ def comparable(table: Table, source: Table, predictors: Sequence[int] = ()) -> T
     """The rows as a density ratio can read them.
 
     Covariates, unlike predictors, may have gaps and thousands of levels. Gaps get the training mean,
-    and missing or rare levels share one level.
+    missing or rare levels share one level, and new levels share another.
     """
     covariates = sorted(set(range(len(table.columns))) - set(predictors))
     if not covariates:
@@ -100,20 +100,25 @@ def comparable(table: Table, source: Table, predictors: Sequence[int] = ()) -> T
         trained, column = source.values[:, j], source.columns[j]
         trained = trained[~np.isnan(trained)]
         if column.kind == "category":
-            common = np.argsort(-np.bincount(trained.astype(int)), kind="stable")[:MAX_COMPARED_LEVELS]
-            values[:, j] = (values[:, [j]] == common) @ np.arange(1, len(common) + 1)
-            columns[j] = replace(column, levels=("(any other)", *(column.levels[code] for code in common)))
+            counts = np.bincount(trained.astype(int), minlength=len(columns[j].levels))
+            common = np.argsort(-counts, kind="stable")[: min(MAX_COMPARED_LEVELS, np.sum(counts > 1))]
+            # Without a shift, new levels are as frequent in the target as single ones in the source.
+            codes = np.append(np.where(counts > 1, 0, len(common) + 1), 0)
+            codes[common] = np.arange(1, len(common) + 1)
+            values[:, j] = codes[np.nan_to_num(values[:, j], nan=-1).astype(int)]
+            levels = ("(rare or missing)", *(column.levels[code] for code in common), "(new)")
+            columns[j] = replace(column, levels=levels)
         else:
             values[np.isnan(values[:, j]), j] = trained.mean() if len(trained) else 0
     return replace(table, columns=tuple(columns), values=values)
 
 
-def _refuse_untransformed_target(model: Model) -> None:
+def _refuse_untransformed_target() -> None:
     """A Pipeline transforms X but passes X_target as it is, and the values alone cannot reveal that."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         caller = frame.f_locals.get("self") if frame.f_code.co_name in ("fit", "fit_predict") else None
-        if not isinstance(caller, Pipeline) or type(caller.steps[-1][1]) is not type(model):
+        if not isinstance(caller, Pipeline):
             continue
         transforms = any(step not in (None, "passthrough") for _, step in caller.steps[:-1])
         if transforms and "X_target" not in (caller.transform_input or ()):

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
 from ..core.design import row_blocks
-from .logistic import LinearLogWeight, evidence_penalty, fit_logistic
+from .logistic import LinearLogWeight, fit_logistic
 
 FOLDS = 5
 MAX_KERNELS = 2_000  # for each population, so that time is linear in the rows
@@ -85,7 +85,7 @@ def cross_fit(fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray) -
     held_out = _held_out(scores, x, folds)
     center, scale = held_out.mean(), held_out.std() or 1.0
     standardized = ((held_out - center) / scale)[:, None]
-    line = fit_logistic(standardized, is_target, evidence_penalty(standardized, is_target, x.shape[1]))
+    line = fit_logistic(standardized, is_target, columns=x.shape[1])
     if line.slopes[0] < 0:  # worse than chance
         line = LinearLogWeight(np.zeros(1), 0.0)
     calibration = LinearLogWeight(line.slopes / scale, line.offset - line.slopes[0] * center / scale)

@@ -13,6 +13,7 @@ from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
 
 COLUMN_TEST_LEVEL = 0.001
+FEW_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,44 +44,67 @@ def log_loss(logit: Tensor, is_target: Tensor) -> Tensor:
     return softplus(logit) - is_target * logit
 
 
-def fit_logistic(x: np.ndarray, is_target: np.ndarray, penalty: float | None = None) -> LinearLogWeight:
-    """For centred x. The log weight is 0 everywhere if no penalty is given and no shift is evident."""
-    penalty = evidence_penalty(x, is_target) if penalty is None else penalty
-    slopes = np.zeros(x.shape[1])
-    if np.isinf(penalty):
-        return LinearLogWeight(slopes, 0.0)
-    prior_log_odds = special.logit(is_target.mean())
-    objective = RowObjective(log_loss, x, [is_target], np.append(slopes + penalty / len(x), 0))
-    solution = minimize(objective, np.append(slopes, prior_log_odds))
+def fit_logistic(
+    x: np.ndarray, is_target: np.ndarray, penalty: float | None = None, columns: int | None = None
+) -> LinearLogWeight:
+    """For standardized x. Unless a penalty is given, the log weight is 0 where no shift is evident.
+
+    A shift needs a Bayes factor of twice the number of `columns` behind x, since more columns give
+    noise more room. That factor pools the columns, so a clear shift in any one of them counts too.
+    """
+    no_shift, least = LinearLogWeight(np.zeros(x.shape[1]), 0.0), np.log(2 * (columns or x.shape[1] or 1))
+    smaller = min(is_target.sum(), len(x) - is_target.sum())
+    evident = penalty is not None or _one_column_has_moved(x, is_target, smaller)
+    if penalty is None:
+        penalty, log_bayes_factor = _evidence_penalty(x, is_target)
+        if log_bayes_factor < least and not evident:
+            return no_shift
+    start = np.append(no_shift.slopes, special.logit(is_target.mean()))
+    objective = RowObjective(log_loss, x, [is_target], np.append(no_shift.slopes + penalty / len(x), 0))
+    solution = minimize(objective, start)
     if not solution.converged:
         warn("The logistic density ratio did not converge. Give it a larger penalty.", ConvergenceWarning)
-    return LinearLogWeight(solution.theta[:-1], float(solution.theta[-1] - prior_log_odds))
+    if (
+        not evident
+        and smaller < FEW_ROWS
+        and _laplace_log_bayes_factor(objective, start, solution.theta) < least
+    ):
+        return no_shift
+    return LinearLogWeight(solution.theta[:-1], float(solution.theta[-1] - start[-1]))
 
 
-def evidence_penalty(x: np.ndarray, is_target: np.ndarray, columns: int | None = None) -> float:
-    """The ridge penalty with the highest marginal likelihood, or infinity if noise explains the gap.
+def _evidence_penalty(x: np.ndarray, is_target: np.ndarray) -> tuple[float, float]:
+    """The ridge penalty with the highest marginal likelihood, and its log Bayes factor over no shift.
 
     The likelihood is expanded to second order around no shift. That is accurate for weak shifts,
-    where noise matters, and errs toward more penalty for strong ones. A shift needs a Bayes factor
-    of twice the number of `columns` behind x, since more columns give noise more room.
+    where noise matters, and errs toward more penalty for strong ones.
     """
     share = is_target.mean()
-    score, information = (is_target - share) @ x, share * (1 - share) * (x.T @ x)
-    varies = np.diag(information) > 0
-    if not varies.any():
-        return np.inf
-    curvature, axes = linalg.eigh(information)
-    curvature, squared_score = np.maximum(curvature, 0), (score @ axes) ** 2
+    curvature, axes = linalg.eigh(share * (1 - share) * (x.T @ x))
+    if not curvature.any():
+        return np.inf, 0.0
+    curvature, squared_score = np.maximum(curvature, 0), ((is_target - share) @ x @ axes) ** 2
 
     def surprise(log_penalty: float) -> float:
         penalty = np.exp(log_penalty)
         return np.sum(np.log1p(curvature / penalty) - squared_score / (curvature + penalty)) / 2
 
-    grid = np.arange(-2, np.log(curvature[-1]) + 6)
-    coarse = min(grid, key=surprise)
+    coarse = min(np.arange(-2, np.log(curvature[-1]) + 6), key=surprise)
     best = minimize_scalar(surprise, bounds=(coarse - 1, coarse + 1), options={"xatol": 1e-9})
-    # The evidence pools all columns, and can miss a shift in one of many.
-    largest_z = np.max(np.abs(score[varies]) / np.sqrt(np.diag(information)[varies]))
-    one_column = 2 * special.ndtr(-largest_z) * varies.sum() < COLUMN_TEST_LEVEL
-    evident = -best.fun > np.log(2 * (columns or varies.sum()))
-    return float(np.exp(best.x)) if evident or one_column else np.inf
+    return float(np.exp(best.x)), float(-best.fun)
+
+
+def _laplace_log_bayes_factor(objective: RowObjective, null: np.ndarray, mode: np.ndarray) -> float:
+    """Expanded at the mode. With few rows, the expansion at no shift takes rare levels for a shift."""
+    (at_null, _, null_hessian), (at_mode, _, hessian) = objective(null), objective(mode)
+    occam = (
+        np.linalg.slogdet(hessian)[1] - np.log(objective.penalty[:-1]).sum() - np.log(null_hessian[-1, -1])
+    )
+    return float(len(objective.x) * (at_null - at_mode) - occam / 2)
+
+
+def _one_column_has_moved(x: np.ndarray, is_target: np.ndarray, smaller: float) -> bool:
+    z = np.abs((is_target - is_target.mean()) @ x) / (is_target.std() * np.sqrt(len(x)))
+    moved = np.flatnonzero(2 * special.ndtr(-z) * len(z) < COLUMN_TEST_LEVEL)
+    # z is normal only if the smaller population has many rows for the column's kurtosis.
+    return any(10 * np.mean(np.square(x[:, j] ** 2)) < smaller for j in moved)

@@ -11,8 +11,9 @@ from ..core.distributions import Predictive, normal
 from ..core.estimator import MIN_NOISE, Regressor
 from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
-from ..core.options import check_choice, check_normal, check_number
+from ..core.options import check_choice, check_count, check_normal, check_number
 from ..core.tables import Table
+from ..linear.line import least_squares
 from ..linear.simple import range_normal
 from .base import RatioOption, ShiftAware
 from .rba import moments, row_loss
@@ -30,8 +31,8 @@ class RobustRegressor(ShiftAware, Regressor):
     divergence : "kl" or "entropy"
         RBA-KLD, or RBA-DE, which has no base and widens without limit.
     alpha : float or "auto"
-        The ridge penalty on M, for standardized data. "auto" is (columns + 2) / (2 · rows): the
-        penalty is slack in the moment constraints, and their squared sampling error grows at that rate.
+        The ridge penalty on M, for standardized data. "auto" grows with the columns, the noise and
+        the shift, and shrinks with the rows.
     max_ratio : float or None
         The cap on r = f_source / f_target. Without one, rows that are rare in the target get
         overconfident predictions.
@@ -47,6 +48,7 @@ class RobustRegressor(ShiftAware, Regressor):
     ----------
     m_yx_, m_yy_ : the paper's M_y,x1 and M_yy, for standardized data.
     coef_, intercept_ : the line where r = 1, in the user's units. Absent if the base is a regressor.
+    alpha_ : the penalty used.
     converged_, n_iter_ : how the optimizer ended.
     """
 
@@ -73,21 +75,21 @@ class RobustRegressor(ShiftAware, Regressor):
         The entropy form has no base. There it is the share of precision lost, 1 − r.
         """
         table = self._read(X)
-        r, base_mean, base_precision = self._ratio_and_base(table)
+        r, base_mean, base_precision = self._ratio_and_base(table, self._log_weight(table))
         if self.divergence == "entropy":
             return np.maximum(1 - r, 0)
         return base_precision / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
 
     def _fit(self, table: Table, y: np.ndarray) -> None:
         check_choice("divergence", self.divergence, ("kl", "entropy"))
-        check_number("max_iter", self.max_iter, 1)
+        check_count("max_iter", self.max_iter, 1)
         self.base_ = self._fit_base(table, y)
-        x, (r, *base) = self.design_.matrix(table), self._ratio_and_base(table)
-        alpha = (
-            (x.shape[1] + 2) / (2 * len(y)) if self.alpha == "auto" else check_number("alpha", self.alpha, 0)
-        )
+        x, log_weight = self.design_.matrix(table), self._log_weight(table)
+        r, *base = self._ratio_and_base(table, log_weight)
+        is_auto = self.alpha == "auto"
+        self.alpha_ = _default_alpha(x, y, log_weight) if is_auto else check_number("alpha", self.alpha, 0)
         # M is symmetric, so |M|² counts M_y,x1 twice.
-        penalty = alpha * np.append(np.full(x.shape[1] + 1, 2.0), 1)
+        penalty = self.alpha_ * np.append(np.full(x.shape[1] + 1, 2.0), 1)
         objective = RowObjective(row_loss, x, [y, r, *base], penalty, (self.divergence,))
         size = 1 / max(float(np.median(r)), 1)  # M and the objective both scale as 1 / r
         start = np.append(np.zeros(x.shape[1] + 1), size / 2)
@@ -108,7 +110,7 @@ class RobustRegressor(ShiftAware, Regressor):
 
     def _predict(self, table: Table) -> Predictive:
         m = self.design_.matrix(table) @ self.m_yx_[:-1] + self.m_yx_[-1]
-        mean, precision = moments(m, self.m_yy_, *self._ratio_and_base(table))
+        mean, precision = moments(m, self.m_yy_, *self._ratio_and_base(table, self._log_weight(table)))
         return normal(mean, np.maximum(precision**-0.5, MIN_NOISE))
 
     def _fit_base(self, table: Table, y: np.ndarray) -> Any:
@@ -125,8 +127,8 @@ class RobustRegressor(ShiftAware, Regressor):
         mean, std = check_normal("base", (base.mean(), base.std()) if hasattr(base, "logpdf") else base)
         return (mean - self.y_center_) / self.y_scale_, (self.y_scale_ / std) ** 2
 
-    def _ratio_and_base(self, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        r = np.exp(np.clip(-self._log_weight(table), -MAX_LOG_RATIO, MAX_LOG_RATIO))
+    def _ratio_and_base(self, table: Table, log_weight: np.ndarray) -> tuple[np.ndarray, ...]:
+        r = np.exp(np.clip(-log_weight, -MAX_LOG_RATIO, MAX_LOG_RATIO))
         if self.max_ratio is not None:
             r = np.minimum(r, check_number("max_ratio", self.max_ratio, 0, above=True))
         if isinstance(self.base_, tuple):
@@ -137,3 +139,15 @@ class RobustRegressor(ShiftAware, Regressor):
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         terms = pd.Index([*self.design_.names, "intercept"], dtype=object, name="term")
         return {"m_yx": pd.Series(self.m_yx_, terms), "m_yy": self.m_yy_}
+
+
+def _default_alpha(x: np.ndarray, y: np.ndarray, log_weight: np.ndarray) -> float:
+    """The penalty is slack in the d + 2 moment constraints, sized to their squared error.
+
+    Without shift that error is on the scale of the noise variance. As the populations part, a line's
+    residuals say less about the target, and the scale grows to the outcome's whole variance.
+    """
+    step = max(len(y) // max(10_000, 20 * x.shape[1]), 1)
+    noise = np.clip(least_squares(x[::step], y[::step]).noise ** 2, 1e-6, 1)
+    apart = 1 - np.exp(-np.abs(log_weight)).mean()
+    return float((x.shape[1] + 2) / (2 * len(y)) * (noise + (1 - noise) * apart) ** 2)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_models.cli import build_parser
-from ppl_models.cli.cells import Spelling, parse
+from ppl_models.cli.cells import Spelling, categories, parse
 from ppl_models.cli.inputs import Input
 
 CLEAN = "size,café,day,y\n1234.5,été,2024-01-13,1\n-0.25,b,2024-02-01,2\n3,b,2023-12-31,\n"
@@ -49,6 +49,7 @@ SAME = {
     "day first": dated("13.01.2024", "01.02.2024", "31.12.2023"),
     "month first": dated("1/13/2024", "2/1/2024", "12/31/2023"),
     "month names": dated("13 Jan 2024", '"February 1, 2024"', "31-Dec-2023"),
+    "a header cell on two lines": CLEAN.replace("size", '"\nsize"'),
     "header repeated": CLEAN.replace("3,b", "size,café,day,y\n3,b"),
 }
 REFUSED = {
@@ -62,6 +63,11 @@ REFUSED = {
     "no column 'y'": CLEAN.replace(",y", ",z"),
     "more than one column": CLEAN.replace("size", "day"),
     "empty": "",
+    "'45,00' in row 14": "size,café,day,y\n" + '"73,676",a,2024-01-01,1\n' * 12 + '"45,00",a,2024-01-01,1',
+    "row 2 opens a quotation": CLEAN.replace("13,1", '13,"1'),
+    "another currency": CLEAN.replace("1234.5", "$5").replace("-0.25", "€7"),
+    "century": dated("05-Mar-55", "01-Feb-24", "31-Dec-23"),
+    "'0:30' in row 2": "size,café,day,y\n" + "".join(f"{hour}:30,a,2024-01-01,1\n" for hour in range(12)),
 }
 
 
@@ -102,13 +108,24 @@ def test_workbooks_and_parquet(tmp_path):
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_grouped_numbers_round_trip(cents, marks):
     cells = pd.Series([f"{each / 100:,.2f}".translate(str.maketrans(",.", marks)) for each in cents])
-    np.testing.assert_array_equal(parse(cells, Spelling(None, None, None)), np.array(cents) / 100)
+    np.testing.assert_array_equal(parse(cells, Spelling(None, None)), np.array(cents) / 100)
+
+
+def test_codes_are_categories_and_match_however_they_are_written():
+    assert list(parse(pd.Series(["02134", "10001"]), Spelling("point", None))) == ["02134", "10001"]
+    assert list(categories(pd.Series(["1", "2.0", "3"]), ["01", "02"])) == ["01", "02", "3"]
+
+
+def test_a_workbooks_own_numbers_ignore_the_decimal_option(tmp_path):
+    pd.DataFrame({"y": [1.125, 2.375]}).to_excel(tmp_path / "t.xlsx")
+    assert list(open_table(tmp_path / "t.xlsx", "--decimal", "comma").columns(["y"])["y"]) == [1.125, 2.375]
 
 
 def test_identifiers_are_told_from_measurements(tmp_path):
     rng = np.random.default_rng(0)
     identifiers = {
         "PatientID": rng.integers(0, 9, 50),
+        "account_number": rng.integers(0, 10**7, 50),
         "ticket": rng.permutation(50),
         "who": rng.bytes(100).hex(" ", 2).split(),
     }

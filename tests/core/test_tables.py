@@ -31,7 +31,13 @@ def test_kinds_of_column(cells, kind, values):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1", "2", "n/a"], ["1,5", "2,5", "3"], ["2020-01-01", "2020-01-02", "soon"]]
+    "cells",
+    [
+        ["1", "2", "n/a"],
+        ["1,5", "2,5", "3"],
+        [f"{i}%" for i in range(12)],
+        ["2020-01-01", "2020-01-02", "soon"],
+    ],
 )
 def test_a_column_of_numbers_or_dates_never_becomes_categories(cells):
     with pytest.raises(ValueError, match=r"Column 'c' holds .* but also"):

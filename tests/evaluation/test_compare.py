@@ -172,7 +172,7 @@ def test_poor_overlap_is_said(mean, spread):
 
 def test_scoring_the_training_rows_is_called_out():
     with pytest.warns(UserWarning, match="trained on"):
-        assert not ppl.compare([ppl.LeastSquaresRegressor().fit(X, y)], X, y).reliable
+        assert not ppl.compare([ppl.LeastSquaresRegressor().fit(X, y)], X[::-2], y[::-2]).reliable
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,27 @@ def test_a_change_in_y_given_x_though_the_model_is_wrong(change, fires):
     ) == fires
 
 
+def test_a_large_change_shows_in_few_labels():
+    target, labels = population(14, 1)
+    assert "concept_shift" in problems(
+        ppl.LeastSquaresRegressor().fit(X, y), X_target=target, y_target=labels + 10
+    )
+
+
+def test_a_shift_in_correlation_alone():
+    target = population(600, 1)[0].eval("b = 0.95 * a + 0.31 * b")
+    assert problems(ppl.RobustRegressor().fit(X, y, X_target=target)) == {"balance"}
+
+
+def test_new_levels_among_many():
+    towns = pd.DataFrame({"town": [f"t{i % 100}" for i in range(600)]})
+    model = ppl.LeastSquaresRegressor().fit(towns, y)
+    assert not problems(model, X_target=towns[:200])
+    assert "support" in problems(
+        model, X_target=towns[:200].mask(towns[:200].index.to_frame().to_numpy() < 80, "new")
+    )
+
+
 def test_overconfident_intervals():
     model = ppl.LeastSquaresRegressor().fit(X, y)
     assert not problems(model, *population(300, 1))

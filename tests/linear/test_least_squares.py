@@ -51,3 +51,21 @@ def test_more_columns_than_rows_is_a_ridge_fit_with_honest_noise():
 def test_baseline_is_equation_18():
     dist = ppl.BaselineRegressor().fit([[0], [1], [2]], [2, 3, 10]).predict_dist([[50]])
     assert (dist.mean()[0], dist.std()[0]) == pytest.approx((6, 2))
+
+
+@pytest.mark.filterwarnings("ignore:.*ridge")
+@pytest.mark.parametrize(("columns", "repeats"), [(20, 0), (26, 0), (40, 1)])
+def test_intervals_stay_honest_as_the_columns_use_up_the_rows(columns, repeats):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(130, columns))
+        y, rows = X[:, 0] + rng.normal(size=130), [*range(30), *range(repeats)]
+        low, high = ppl.LeastSquaresRegressor().fit(X[rows], y[rows]).predict_dist(X[30:]).interval(0.9)
+        covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
+    assert np.mean(covered) > 0.75
+
+
+def test_a_column_that_varies_only_by_rounding_has_no_effect():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=30), rng.choice([0.1 + 0.2, 0.3], 30)]
+    assert ppl.LeastSquaresRegressor().fit(X, rng.normal(size=30)).coef_[1] == 0

@@ -4,6 +4,7 @@ import pytest
 import sklearn
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -82,6 +83,9 @@ def test_x_target_through_a_pipeline_is_transformed_or_refused():
     y = X[:, 0] + rng.normal(size=200)
     with pytest.raises(ValueError, match="transform_input"):
         make_pipeline(StandardScaler(), ppl.RobustRegressor()).fit(X, y, robustregressor__X_target=target)
+    search = GridSearchCV(ppl.RobustRegressor(), {"alpha": [0.1]}, error_score="raise")
+    with pytest.raises(ValueError, match="transform_input"):
+        make_pipeline(StandardScaler(), search).fit(X, y, gridsearchcv__X_target=target)
     steps = [("scale", StandardScaler()), ("model", ppl.RobustRegressor())]
     with sklearn.config_context(enable_metadata_routing=True):
         with pytest.raises(ValueError, match="transform_input"):
@@ -115,3 +119,12 @@ def test_biased_split_narrows_the_source_and_leaves_the_target():
     # The product of N(0, 1) and N(seed, 0.3) has variance 0.3 / 1.3.
     np.testing.assert_allclose(X[source].var(axis=0), 0.3 / 1.3, rtol=0.4)
     np.testing.assert_allclose(X[target].var(axis=0), 1, rtol=0.1)
+
+
+@pytest.mark.parametrize("target_rows", [10, 30])
+def test_rare_levels_in_a_small_target_are_no_shift(target_rows):
+    rng = np.random.default_rng(0)
+    draws = [
+        pd.DataFrame({"town": pd.Categorical(rng.integers(0, 150, 500 + target_rows))}) for _ in range(10)
+    ]
+    assert not any(ppl.DensityRatio().fit(rows[:500], rows[500:]).shifted_ for rows in draws)

@@ -146,3 +146,11 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
     model = ppl.ImportanceWeightedRegressor(flattening="cv", density_ratio=lambda rows: 1.5 * rows[:, 0])
     assert model.fit(x, x[:, 0] ** 2 + rng.normal(0, 0.1, 2000)).flattening_ >= 0.6
     assert model.fit(x[:60], x[:60, 0] + rng.normal(size=60)).flattening_ <= 0.4
+
+
+@pytest.mark.parametrize("noise", [1, 0.1, 0.01])
+def test_without_shift_the_defaults_are_as_sharp_as_the_noise(noise):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 5))
+    model = ppl.RobustRegressor().fit(x, x.sum(axis=1) + rng.normal(0, noise, 200))
+    np.testing.assert_allclose(model.predict_dist(x).std(), noise, rtol=0.12)
