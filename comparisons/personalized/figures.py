@@ -1,6 +1,7 @@
 """The personalized study's pictures."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -38,7 +39,9 @@ def _scatter(figure: Figure, panel: Axes, points: pd.DataFrame, values: pd.Serie
     if pd.api.types.is_datetime64_any_dtype(values):
         values = (values.dt.year + values.dt.day_of_year / 366).rename("year")
     if pd.api.types.is_numeric_dtype(values):
-        party = {"cmap": "RdBu", "vmin": 0, "vmax": 1} if values.name == "democratic_share" else {}
+        party: dict[str, Any] = (
+            {"cmap": "RdBu", "vmin": 0, "vmax": 1} if values.name == "democratic_share" else {}
+        )
         dots = panel.scatter(points[0], points[1], s=7, c=values, linewidths=0, **party)
         figure.colorbar(dots, label=str(values.name))
         return

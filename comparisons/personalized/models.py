@@ -17,7 +17,7 @@ MODELS = {
 }
 # Each part of our fit without the other. "No trend" is as near as we come to the published method.
 ABLATIONS = {"No trend": {"trend": 0}, "Trend alone": {"freedom": 0, "gamma": 0}}
-QUICK = {
+QUICK: dict[str, dict[str, Any]] = {
     "Population": {"penalty": 1},
     "Personalized": {"rank": 2, "gamma": 0.1, "l1": 0, "trend": 3, "freedom": 0.3},
 }

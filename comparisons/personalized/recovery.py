@@ -39,7 +39,7 @@ def recover(case: str, name: str, seed: int, quick: bool) -> tuple[dict[str, Any
 
 def main(argv: list[str] | None = None) -> None:
     parser = model_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     options = parser.parse_args(argv)
     quick = options.quick

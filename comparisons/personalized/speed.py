@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from ..runner import publish, study_parser
 from . import contextualized
 from .simulations import Simulation, thresholds
 
-FIXED = {"rank": 10, "gamma": 0.1, "l1": 0.001, "trend": 3, "freedom": 0.3}
+FIXED: dict[str, Any] = {"rank": 10, "gamma": 0.1, "l1": 0.001, "trend": 3, "freedom": 0.3}
 
 
 def measure(data: Simulation) -> dict[str, float]:

@@ -11,7 +11,14 @@ from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .mixture import Components, fit_mixture
 from .network import Network, fit_network
 from .selection import Method, Rows, Search, Settings
-from .varying import LinearCoefficients, choose_ridge, even_directions, fit_population, fit_varying, ridges
+from .varying import (
+    LinearCoefficients,
+    choose_ridge,
+    even_directions,
+    fit_population,
+    fit_varying,
+    ridges_near,
+)
 
 MOST_LEVELS = 300
 PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5, 1e6)
@@ -83,7 +90,7 @@ class Population(Baseline):
 class VaryingCoefficient(Baseline):
     def _candidates(self, search: Search) -> tuple[Settings, dict[str, Any]]:
         start = {"penalty": 10.0, "ridge": choose_ridge(search)}
-        return start, {"penalty": PENALTIES, "ridge": ridges(search.rows)}
+        return start, {"penalty": PENALTIES, "ridge": ridges_near(search.rows, start["ridge"])}
 
     def _solve(self, rows: Rows, **settings: Any) -> LinearCoefficients:
         directions = even_directions(rows.x.shape[1]) / np.sqrt(settings["penalty"])

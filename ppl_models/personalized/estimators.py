@@ -15,7 +15,7 @@ from .metric import Distance, Metric
 from .neighbours import LEAF
 from .selection import Method, Rows, Search, Settings, clearly_lower
 from .trend import Trend, find_sites, fit_trend
-from .varying import choose_ridge, population, principal_axes, ridges
+from .varying import choose_ridge, population, principal_axes, ridges_near
 
 FIRST_GUESS = {"trend": 1.0, "freedom": 0.3, "gamma": 0.1, "l1": 0.0}
 GRIDS: dict[str, tuple[float, ...]] = {
@@ -106,7 +106,7 @@ class Personalized(HeldOutModel):
         best = {"trend": given.get("trend", FIRST_GUESS["trend"]), **pooled}
         if "trend" in grids:
             # A trend leaves less noise than the population model does, so it may want a smaller ridge.
-            smaller = [ridge for ridge in ridges(search.rows) if 0.1 <= ridge <= pooled["ridge"]]
+            smaller = [ridge for ridge in ridges_near(search.rows, **pooled) if ridge < pooled["ridge"]]
             best = search.descend(trend_alone, best, {"trend": grids.pop("trend"), "ridge": smaller})
         if "rank" in grids:
             seen = search.folds[0][0]

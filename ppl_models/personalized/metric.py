@@ -121,7 +121,7 @@ class LevelGap(Gap):
             return 1 - self.shares[np.nan_to_num(codes).astype(int)]
 
         a, b = a[..., self.positions[0]], b[..., self.positions[0]]
-        return _or_expected(np.minimum(np.abs(a - b), 1), a, b, typical, 1 - self.shares @ self.shares)
+        return _or_expected(np.minimum(np.abs(a - b), 1), a, b, typical, 1 - np.sum(self.shares**2))
 
     def along(self, a: np.ndarray, b: np.ndarray, tree: int) -> np.ndarray:
         # Levels are all equally far apart, which gives a tree nothing to split on. So each tree lays them

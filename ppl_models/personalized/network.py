@@ -13,6 +13,7 @@ from .selection import Rows
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    bias: float
     layers: list[np.ndarray]
     order: np.ndarray  # the columns of [u, x] as the network reads them
     n_iter: int
@@ -22,7 +23,7 @@ class Network:
         """The gradient in the predictors, and the intercept that makes the line meet the output."""
         output, gradient = _output_and_gradient()(np.hstack([u, x])[:, self.order], *self.layers)
         slopes = gradient[:, np.argsort(self.order)][:, u.shape[1] : -1]
-        return np.column_stack([slopes, output - (slopes * x[:, :-1]).sum(axis=1)])
+        return np.column_stack([slopes, self.bias + output - (slopes * x[:, :-1]).sum(axis=1)])
 
 
 def fit_network(rows: Rows, width: int, penalty: float, rng: np.random.Generator) -> Network:
@@ -35,15 +36,17 @@ def fit_network(rows: Rows, width: int, penalty: float, rng: np.random.Generator
     first = np.zeros((len(used), width))
     first[used] = rng.normal(0, np.mean(inputs**2, axis=0).sum().round(3) ** -0.5, (used.sum(), width))
     start = {
+        "bias": 0.0,
         "first": first,
         "second": rng.normal(0, width**-0.5, (width + 1, width)),
         "last": rng.normal(0, 0.1 * width**-0.5, width),
         "direct": np.zeros(len(used)),
     }
-    steps = {"first": 1.0, "second": 1.0, "last": 0.3, "direct": 0.3}
+    steps = {"bias": 1.0, "first": 1.0, "second": 1.0, "last": 0.3, "direct": 0.3}
     data = {"inputs": inputs, "y": rows.y.round(6), "penalty": float(penalty)}
     found = minimize(objectives.neural, start, steps, data, rows.binary, 2e-4, max_iter=2000)
-    return Network(list(found.values.values()), order, len(found.history), found.converged)
+    bias, *layers = found.values.values()
+    return Network(float(bias), layers, order, len(found.history), found.converged)
 
 
 @compiled

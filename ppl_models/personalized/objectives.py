@@ -88,9 +88,12 @@ def network(inputs: Tensor, first: Tensor, second: Tensor, last: Tensor, direct:
     return pt.tanh(pt.tanh(inputs @ first) @ second[:-1] + second[-1]) @ last + inputs @ direct
 
 
-def neural(*, inputs: Tensor, y: Tensor, penalty: Tensor, binary: bool, **layers: Tensor) -> Tensor:
+def neural(
+    *, bias: Tensor, inputs: Tensor, y: Tensor, penalty: Tensor, binary: bool, **layers: Tensor
+) -> Tensor:
+    loss = row_loss(bias + network(inputs, **layers), y, binary).sum()
     decay = sum(_half_square(weights) for weights in layers.values())
-    return row_loss(network(inputs, **layers), y, binary).sum() + penalty * decay
+    return loss + penalty * decay + _half_square(bias / INTERCEPT_SD)
 
 
 def _half_square(values: Tensor) -> Tensor:

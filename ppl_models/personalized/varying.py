@@ -71,6 +71,11 @@ def ridges(rows: Rows) -> tuple[float, ...]:
     return RIDGES[2:] if rows.binary or len(rows) < 2 * rows.x.shape[1] else RIDGES
 
 
+def ridges_near(rows: Rows, ridge: float) -> list[float]:
+    """The steps from the population's ridge. Penalties above the number of rows form a plateau to skip."""
+    return [each for each in ridges(rows) if 0.1 <= each <= len(rows) or each >= ridge]
+
+
 def prior_sd(rows: Rows, ridge: float) -> np.ndarray:
     return np.append(np.full(rows.x.shape[1] - 1, ridge**-0.5), objectives.INTERCEPT_SD)
 
