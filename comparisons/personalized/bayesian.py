@@ -13,7 +13,7 @@ from . import bayesian_peers, contextualized
 from .bayesian_settings import GENERATORS, SET_ASIDE, SPATIAL, TASKS
 from .tables import Task
 
-SEEDS = 2
+SEEDS, PEER_SEEDS = 5, 2
 ENOUGH_TEST_ROWS = 1000
 
 
@@ -71,7 +71,10 @@ def simulated(names: list[str], seeds: int, with_peer: bool, out: Path, jobs: in
     cases = pd.MultiIndex.from_product([names, range(seeds)], names=["generator", "seed"])
     results = pd.DataFrame(run_tasks(own_recovery, cases, out, jobs, package_stamp()), cases)
     if with_peer:
-        results["contextualized"] = run_tasks(peer_recovery, cases, out, jobs)
+        # Errors are compared on the seeds that the peer ran. Coverage needs more seeds, and uses all.
+        shared = cases[cases.get_level_values("seed") < PEER_SEEDS]
+        results["contextualized"] = pd.Series(run_tasks(peer_recovery, shared, out, jobs), shared)
+        results["bayesian"] = results["bayesian"][shared]
     return _with_shares(results.groupby("generator", sort=False).mean())
 
 
@@ -100,6 +103,8 @@ def geometric_means(results: pd.DataFrame) -> pd.DataFrame:
     results = results.dropna(subset="coverage")
     logs, aside = np.log(results.filter(like="share of")), results["set_aside"]
     means = {"development": logs[~aside].mean(), "set aside": logs[aside].mean(), "all": logs.mean()}
+    # Its scores were interpolated between visits, so a smooth model predicts them almost exactly.
+    means["all but parkinsons"] = logs.drop("parkinsons").mean()
     return np.exp(pd.DataFrame(means).T)
 
 

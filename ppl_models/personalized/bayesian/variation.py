@@ -13,6 +13,7 @@ from .library import ROUGH_LANDMARKS, Library
 EFFECTS = np.logspace(-2.5, 1, 8)
 MAX_FAINT_PARTS = 60
 FAINT_INFORMATION = 0.02
+KIN_LOG_ODDS = 1.5  # for a further shape along an axis that already moves the term
 EXACT_TRIALS = 100
 TERMS_AT_ONCE = 50
 PROBE_ROWS = 300
@@ -44,6 +45,8 @@ def weigh_variation(state: Residuals, library: Library) -> tuple[np.ndarray, np.
         if gains[b, :, term].max() > 1:
             rank = state.rank(bases[b], term, 10 * variances[gains[b, :, term].argmax()])
             gains[b, :, term] = state.exact_gains(Part(bases[b], term, rank, 1, 0), variances)
+    for part in fit.expansion.parts:
+        gains[[set(basis.axes) <= set(part.basis.axes) for basis in bases], :, part.term] += KIN_LOG_ODDS
     left_out = logsumexp(gains, axis=(0, 1)) - np.log((len(library.bins) + 1) * len(variances))
 
     # The prior odds follow the share of the other terms that vary.

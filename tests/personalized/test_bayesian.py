@@ -1,0 +1,202 @@
+"""What a user reads from the Bayesian personalized models, against simulations with a known truth."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import ppl_models as ppl
+from comparisons.personalized import bayesian, bayesian_checks, bayesian_speed
+from comparisons.personalized.simulations import constant, thresholds
+
+Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
+COVARIATES = ["age", "day", "shop", "idle"]
+
+
+def shops(rows, seed):
+    """Slope `a` jumps with age, `b` differs by shop, `c` is constant, and the intercept follows the day."""
+    rng = np.random.default_rng(seed)
+    day, shop = rng.integers(365, size=rows), rng.integers(30, size=rows)
+    X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "c"]).assign(
+        age=rng.uniform(20, 80, rows),
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(day, unit="D"),
+        shop=[f"shop {each}" for each in shop],
+        idle=rng.normal(size=rows),
+    )
+    truth = pd.DataFrame(
+        {"a": 1.0 + (X["age"] > 50), "b": np.sin(shop**2), "c": -1.0, "intercept": np.sin(day / 60)}
+    )
+    return X, apply(truth, X) + rng.normal(0, 0.3, rows), truth
+
+
+def apply(coefficients, X):
+    return (coefficients * X.assign(intercept=1)[coefficients.columns]).sum(axis=1)
+
+
+def widths(model, X):
+    lower, upper = model.coefficient_interval(X, 0.9)
+    return upper - lower
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Regressor(covariates=COVARIATES).fit(*shops(1000, 0)[:2])
+
+
+def test_coefficients_are_recovered_and_give_the_prediction(model):
+    X, y, truth = shops(1000, 1)
+    assert np.sqrt(np.square(model.coefficients(X) - truth).mean()).max() < 0.08
+    np.testing.assert_allclose(apply(model.coefficients(X), X), model.predict(X), atol=1e-9)
+    lower, upper = model.predict_dist(X).interval(0.9)
+    assert 0.86 < np.mean((lower < y) & (y < upper)) < 0.94
+
+
+def test_it_says_what_varies_and_with_what(model):
+    assert model.variation_probability_[["a", "b", "intercept"]].min() > 0.99
+    assert model.variation_probability_["c"] < 0.3
+    weights = model.covariate_weights_
+    assert weights["idle"] < weights.drop("idle").min() / 10
+    assert ("a", "step", ("age",)) in list(model.parts_.itertuples(index=False))
+
+
+def test_intervals_cover_the_true_coefficients():
+    covered = []
+    for seed in range(6):
+        case = thresholds(400, 3, 1, seed, noise=0.2)
+        fitted = Regressor(covariates=case.covariates).fit(case.train.X, case.train.y)
+        lower, upper = fitted.coefficient_interval(case.test.X, 0.9)
+        truth = case.test.coefficients.assign(intercept=0.0)
+        covered.append(np.mean((lower <= truth) & (truth <= upper)))
+    assert 0.84 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize(
+    ("change", "term"),
+    [
+        ({"shop": "new"}, "b"),
+        ({"shop": None}, "b"),
+        ({"age": np.nan}, "a"),
+        ({"age": 200.0}, "a"),
+        ({"day": pd.Timestamp("2022-01-01")}, "intercept"),
+    ],
+)
+def test_unfamiliar_covariates_widen_the_intervals(model, change, term):
+    X = shops(50, 2)[0]
+    changed = X.assign(**change)
+    assert widths(model, changed)[term].median() > 3 * widths(model, X)[term].median()
+    assert model.predict_dist(changed).std().mean() > 1.2 * model.predict_dist(X).std().mean()
+
+
+def test_a_missing_covariate_averages_over_its_values():
+    X, y, _ = shops(800, 3)
+    X.loc[::5, "age"] = np.nan
+    slopes = (
+        Regressor(covariates=COVARIATES).fit(X, y).coefficients(X.assign(age=[30, 70, np.nan, 30] * 200))["a"]
+    )
+    np.testing.assert_allclose(slopes[:3], [1, 2, 1.5], atol=0.15)
+
+
+@pytest.mark.parametrize("uneven", [False, True])
+def test_nothing_varies_where_nothing_does(uneven):
+    case = constant(600, 4, 2)
+    X, y, signal = case.train.X, case.train.y, apply(case.train.coefficients, case.train.X)
+    if uneven:
+        y = signal + (y - signal) * np.exp(3 * X["u0"])
+    fitted = Regressor(covariates=case.covariates).fit(X, y)
+    assert fitted.variation_probability_.max() < 0.4
+    if uneven:
+        spread = fitted.predict_dist(X.assign(u0=[0.1, 0.9] * 300)).std()
+        assert spread[1::2].mean() / spread[::2].mean() == pytest.approx(np.exp(2.4), rel=0.3)
+
+
+def test_a_predictor_far_from_zero_does_not_make_the_intercept_vary():
+    case = thresholds(600, 1, 1)
+    X = case.train.X.assign(x0=case.train.X["x0"] + 2)
+    fitted = Regressor(covariates="u0").fit(X, case.train.y + 2 * case.train.coefficients["x0"])
+    assert fitted.variation_probability_["intercept"] < 0.5 < fitted.variation_probability_["x0"]
+
+
+def test_an_interaction_is_found_among_many_columns():
+    X = np.random.default_rng(0).normal(size=(400, 100))
+    signal = X[:, 3] * X[:, 70]
+    y = signal + np.random.default_rng(1).normal(0, 0.3, 400)
+    fitted = Regressor().fit(X[:300], y[:300])
+    assert np.mean((fitted.predict(X[300:]) - signal[300:]) ** 2) < 0.1
+
+
+def test_rows_beyond_the_search_sample_reach_the_fit():
+    case = constant(20_000, 2, 1)
+    fitted = Regressor(covariates="u0").fit(case.train.X, case.train.y)
+    spread = fitted.posterior_.draws["average_coefficient"].std(axis=(0, 1))
+    np.testing.assert_allclose(spread, 0.5 / np.sqrt(20_000 / np.array([3, 3, 1])), rtol=0.1)
+
+
+def test_the_classifier_recovers_probabilities():
+    X, _, truth = shops(3000, 4)
+    probability = expit(apply(truth, X))
+    y = np.random.default_rng(0).random(3000) < probability
+    fitted = Classifier(covariates=COVARIATES).fit(X[:2500], y[:2500])
+    assert np.abs(fitted.predict_proba(X[2500:])[:, 1] - probability[2500:]).mean() < 0.07
+    assert fitted.variation_probability_["b"] > 0.99
+    assert az.loo(fitted.to_datatree()).elpd / 2500 == pytest.approx(
+        np.log(np.where(y, probability, 1 - probability)).mean(), abs=0.05
+    )
+
+
+def test_arviz_reads_the_posterior(model):
+    tree = model.to_datatree()
+    assert az.summary(tree, round_to="none").loc["average_coefficient[c]", "mean"] == pytest.approx(
+        -1, abs=0.05
+    )
+    X, y, _ = shops(1000, 1)
+    assert az.loo(tree).elpd / 1000 == pytest.approx(model.predict_dist(X).logpdf(y).mean(), abs=0.15)
+
+
+def test_the_fast_fit_agrees_with_nuts():
+    agreement = bayesian_checks.against_nuts(150, classification=False)
+    assert agreement["chains mixed"]
+    assert agreement["largest distance"] < 0.5
+    assert agreement["width ratio"] == pytest.approx(1, abs=0.1)
+
+
+def test_target_rows_help_where_the_line_is_an_approximation():
+    scores = bayesian_checks.under_shift("curve", 1000, seed=0)
+    assert scores["squared error with"] < 0.8 * scores["squared error without"]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(3, 90), st.integers(0, 12), st.floats(0, 1), st.integers(1, 50), st.integers(0, 99))
+def test_any_small_table_gives_finite_nested_intervals(rows, predictors, missing, levels, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows, predictors))).add_prefix("x")
+    X["number"] = pd.Series(rng.integers(levels, size=rows)).mask(rng.random(rows) < missing)
+    X["level"] = pd.Categorical(rng.integers(levels, size=rows))
+    y = 3 * X["number"].fillna(0) + rng.normal(size=rows)
+    fitted = Regressor(covariates=["number", "level"], draws=4).fit(X, y)
+    inner, outer = fitted.coefficient_interval(X, 0.5), fitted.coefficient_interval(X, 0.9)
+    ordered = np.array([outer[0], inner[0], fitted.coefficients(X), inner[1], outer[1]])
+    assert np.isfinite(ordered).all()
+    assert (np.diff(ordered, axis=0) > 0).all()
+    assert fitted.variation_probability_.between(0, 1).all()
+
+
+@pytest.mark.parametrize("options", [{"inference": "exact"}, {"draws": 0}, {"chains": "two"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Regressor(covariates=COVARIATES, **options).fit(*shops(20, 0)[:2])
+
+
+@pytest.mark.parametrize(
+    ("study", "name", "column", "limit"),
+    [
+        (bayesian, "bayesian_recovery", "bayesian", 0.09),
+        (bayesian_checks, "bayesian_under_shift", "log loss with", 1.5),
+        (bayesian_speed, "bayesian_speed", "coefficient error", 0.15),
+    ],
+)
+def test_quick_studies(study, name, column, limit, tmp_path):
+    study.main(["--quick", "--out", str(tmp_path)])
+    assert pd.read_csv(tmp_path / f"{name}.csv")[column].max() < limit
