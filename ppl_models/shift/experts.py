@@ -47,7 +47,8 @@ class Tuning:
         outcome = warp_outcome(z, y)
         # A few gross outliers would otherwise set the scale, and pull on every row near them.
         tamed = outcome(y).clip(*_fences(outcome(y)))
-        center, scale = outcome.center + outcome.scale * tamed.mean(), outcome.scale * tamed.std()
+        spread = tamed.std() if np.ptp(tamed) else 1  # these first rows may all tie
+        center, scale = outcome.center + outcome.scale * tamed.mean(), outcome.scale * spread
         outcome = replace(outcome, center=center, scale=scale)
         fences = _fences(outcome(y))
         kernels = Kernel.tune(z, outcome(y).clip(*fences), freedom=1), Kernel.tune(x, y, freedom=0.5)

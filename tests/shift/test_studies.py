@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from comparisons.shift import benchmark, paper, timing
+from comparisons.shift.natural import NATURAL_SHIFTS
+from comparisons.shift.peers import standardized
+from comparisons.shift.settings import paper_setting
+
+
+def run(study, name, folder, index_col=0):
+    study.main(["--quick", "--out", str(folder)])
+    return pd.read_csv(folder / f"{name}.csv", index_col=index_col)
+
+
+def test_the_benchmark_ranks_the_limit_then_ours_then_a_line(tmp_path):
+    loss = run(benchmark, "shift-log-loss", tmp_path).loc["simulated"]
+    assert loss["target labels"] < loss["ShiftRegressor"] < loss["BayesianRidge"]
+    shift = paper_setting("simulated")
+    model = shift.fit(benchmark.ppl.ShiftRegressor())
+    assert loss["ShiftRegressor"] == pytest.approx(shift.log_loss(model.predict_dist(shift.X_target)))
+
+
+def test_the_paper_study_scores_every_method_and_draws_them(tmp_path):
+    losses = run(paper, "paper-log-loss", tmp_path, [0, 1])
+    assert list(losses) == list(paper.COLOURS)
+    assert np.isfinite(losses).all(axis=None)
+    assert (tmp_path / "shift-paper.png").stat().st_size > 10_000
+
+
+def test_the_timing_study_times_both_models(tmp_path):
+    assert (run(timing, "shift-cpu-seconds", tmp_path).iloc[0] > 0).all()
+
+
+def test_conformal_is_matched_by_coverage():
+    curve = pd.DataFrame({"coverage": [0.7, 0.88, 0.99], "width": [1, 2, np.inf]}, [0.8, 0.9, 0.95])
+    row = benchmark.against_conformal(pd.Series({"coverage": 0.72, "width": 0.5}), curve)
+    assert (row["matched width"], row["conformal width"]) == (1, 2)
+
+
+@pytest.mark.parametrize("name", NATURAL_SHIFTS)
+def test_natural_shifts_are_complete_and_share_no_row(name, data_folder):
+    shift = NATURAL_SHIFTS[name]()
+    assert shift.X_source.index.intersection(shift.X_target.index).empty
+    assert shift.y_source.name not in shift.X_source
+    assert all(len(array) >= 75 and np.isfinite(array).all() for array in standardized(shift))
