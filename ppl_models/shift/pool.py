@@ -135,4 +135,9 @@ class Pool:
 def resolution(y: np.ndarray) -> float:
     """The usual gap between neighbouring outcomes if most rows tie with another, and otherwise 0."""
     values, position, counts = np.unique(y, return_inverse=True, return_counts=True)
-    return float(np.median((np.gradient(values) * (counts > 1))[position]))
+    step = np.median((np.gradient(values) * (counts > 1))[position])
+    if counts.max() >= max(len(y) / 4, 2):
+        # A spike, such as the zeros of a censored outcome, is as wide as the nearest tenth of the rest.
+        gaps = abs(y - values[counts.argmax()])
+        step = max(step, np.quantile(gaps[gaps > 0], 0.1))
+    return float(step)

@@ -112,6 +112,12 @@ def test_ties_earn_no_more_density_than_certainty_would():
     assert ppl.ShiftRegressor().fit(x, y).predict_dist(x).pdf(y).max() <= 1
 
 
+def test_the_zeros_of_a_censored_outcome_get_no_spike():
+    x = rows(200)
+    y = np.maximum(x[:, 0] + 0.3 * rows(200, 1, seed=1)[:, 0], 0)
+    assert ppl.ShiftRegressor().fit(x, y).predict_dist(x).pdf(0).max() < 1.5 / np.quantile(y[y > 0], 0.1)
+
+
 def test_three_rows_are_enough():
     mean, std = ppl.ShiftRegressor().fit([[0], [1], [2]], [0, 0, 1]).predict([[1], [9]], return_std=True)
     assert np.isfinite(mean).all()
