@@ -24,7 +24,9 @@ def lightgbm(task: Task, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     for leaves in (7, 31):
         settings = {"objective": objective, "learning_rate": 0.05, "num_leaves": leaves, "verbose": -1}
         folds = KFold(5, shuffle=task.time is None, random_state=None if task.time else 0)
-        history = lgb.cv(settings, rows, 2000, folds=folds, callbacks=[lgb.early_stopping(50, verbose=False)])
+        history = lgb.cv(
+            settings, rows, 2000, folds=folds.split(train), callbacks=[lgb.early_stopping(50, verbose=False)]
+        )
         losses = np.asarray(next(iter(history.values())))
         trials.append((losses[-1], len(losses), settings))
     _, trees, settings = min(trials, key=lambda trial: trial[0])

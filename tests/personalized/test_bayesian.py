@@ -119,6 +119,20 @@ def test_a_predictor_far_from_zero_does_not_make_the_intercept_vary():
     assert fitted.variation_probability_["intercept"] < 0.5 < fitted.variation_probability_["x0"]
 
 
+def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"x": rng.normal(size=2000), "hour": rng.integers(24, size=2000), "day": rng.uniform(size=2000)}
+    )
+    level = np.exp(1.5 * np.sin(X["hour"] / 3))
+    slope = level * np.sin(9 * X["day"]) / 4
+    y = level * (1 + rng.normal(0, 0.2, 2000)) + slope * X["x"]
+    fitted = Regressor(covariates=["hour", "day"]).fit(X, y)
+    assert any(getattr(part.basis, "carrier", None) for part in fitted.fitted_.expansion.parts)
+    assert np.sqrt(np.mean((fitted.coefficients(X)["x"] - slope) ** 2)) < 0.06
+    assert np.abs(fitted.predict(X.assign(hour=X["hour"] + 24))).max() < 2 * y.max()
+
+
 def test_an_interaction_is_found_among_many_columns():
     X = np.random.default_rng(0).normal(size=(400, 100))
     signal = X[:, 3] * X[:, 70]

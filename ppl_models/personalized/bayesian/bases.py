@@ -37,6 +37,7 @@ class Smooth:
     spectrum: np.ndarray
     complete: bool
     carrier: "Smooth | None" = None
+    bounds: tuple[float, float] | None = None
 
     @classmethod
     def fit(cls, kernel: Kernel, u: np.ndarray, coordinates: Coordinates, size: int) -> "Smooth":
@@ -85,7 +86,8 @@ class Smooth:
         features = _averaged(similarity, rows, list(dict(self.kernel)))
         if self.carrier:
             features *= rows.features(self.carrier)
-        return features - self.center
+        features -= self.center
+        return features.clip(*self.bounds) if self.bounds else features
 
     def leftover(self, rows: "Rows", rank: int) -> np.ndarray:
         """The share of the prior variance that the leading features miss: all of it, far from the data."""
@@ -104,14 +106,16 @@ class Smooth:
         return replace(basis, center=basis.features(rows).mean(axis=0))
 
     def as_carrier(self, weights: np.ndarray, rows: "Rows") -> "Smooth":
-        """The function with these weights, moved to start near 0 and scaled to a mean square of 1."""
+        """The function with these weights, moved to start near 0 and scaled to a mean square of 1.
+
+        It carries no uncertainty of its own, so it is held within its training range.
+        """
         projection = self.projection[:, : len(weights)] @ weights[:, None]
         values = replace(self, projection=projection, center=np.zeros(1)).features(rows)
         floor = np.quantile(values, 0.02) - values.std() / 10
         scale = np.sqrt(np.mean((values - floor) ** 2))
-        return replace(
-            self, projection=projection / scale, center=np.array([floor / scale]), spectrum=np.ones(1)
-        )
+        bounds = (float((values.min() - floor) / scale), float((values.max() - floor) / scale))
+        return replace(self, projection=projection / scale, center=np.array([floor / scale]), bounds=bounds)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ...core.design import with_intercept
 from ...core.distributions import Predictive, normal, tail_probability
 from ...core.estimator import Classifier, Regressor
-from ...core.notices import warn
+from ...core.notices import listed, warn
 from ...core.options import check_choice, check_number
 from ...core.posterior import Posterior
 from ...core.tables import Table, shuffled_rows
@@ -146,6 +146,11 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
             advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
         if not self.converged_:
             warn(advice, ConvergenceWarning)
+        if crowded := [self.covariate_names_[source] for source in self.fitted_.crowded_categories()]:
+            warn(
+                f"{listed(crowded)} has more levels than the model has room for. The rarest get the pooled "
+                "effect, with wide intervals. Grouping them, or using fewer predictors, makes room."
+            )
 
     def _terms(self) -> list[str]:
         return [*self.design_.names, "intercept"]

@@ -11,6 +11,8 @@ from .laplace import weight_variance
 from .noise import Noise
 from .pivots import PivotDoubt
 
+MANY_LEVELS = 500
+
 
 @dataclass(eq=False)
 class Fitted:
@@ -67,8 +69,18 @@ class Fitted:
                 variances[place, term] += np.square(spread).sum(axis=-1)
         return variances
 
+    def crowded_categories(self) -> list[int]:
+        """The covariates whose levels matter, but for a good share of the rows have no weights."""
+        sources = set()
+        for part in self.expansion.parts:
+            if part.chosen and part.basis.shape == "levels" and len(part.basis.axes) == 1:
+                axis = self.coordinates.axes[part.basis.axes[0]]
+                if axis.levels > MANY_LEVELS and part.basis.spectrum[: part.rank].sum() < 0.8:
+                    sources.add(axis.source)
+        return sorted(sources)
+
     def _unseen(self, rows: Rows) -> np.ndarray:
-        """Rows × terms: variation that was left out, and further steps beyond the training range."""
+        """Rows × terms: variation that was left out, and what steps and a carrier may do on new ground."""
         novelty = self.coordinates.novelty(rows.u)
         variances = novelty @ self.doubts.T
         beyond = np.where(np.isnan(rows.u), 0, novelty)
@@ -76,4 +88,6 @@ class Fitted:
             if isinstance(part.basis, Box):
                 reach = beyond[:, list(part.basis.axes)].max(axis=1)
                 variances[:, part.term] += part.variance * part.basis.spectrum * reach
+            elif carrier := part.basis.carrier:
+                variances[:, part.term] += part.variance * novelty[:, list(carrier.axes)].max(axis=1)
         return variances

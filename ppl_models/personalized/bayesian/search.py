@@ -19,6 +19,7 @@ MAX_WEIGHTS = 1000
 MIN_GAIN = 0.0025  # nats a row, for another round
 CARRIER_FREEDOM = 0.025  # parameters a row
 CARRIER_SHARE = 0.2  # of the outcome's variance
+CARRIER_SPREAD = 0.2  # its correlation with the size of the residuals
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
 
@@ -74,22 +75,24 @@ class Search:
         return gained
 
     def _choose_carrier(self) -> None:
-        """If one smooth part sets much of the outcome's level, start again with shapes that scale with it."""
+        """If one smooth part sets the outcome's level and spread, start again with shapes that follow it."""
+        fit = self.fit
         levels = [
-            (float(np.var(part.features(self.rows) @ self.fit.mean[place])), part, part.basis, place)
+            (float(np.var(part.features(self.rows) @ fit.mean[place])), part, part.basis, place)
             for part, place in self.expansion.placed()
             if part.term == len(self.expansion.pivots) - 1 and isinstance(part.basis, Smooth)
         ]
-        if levels and not self.fit.classification:
-            share, part, basis, place = max(levels, key=lambda each: each[0])
-            # The carrier's weights are used as if known, which is harmless only if they are few.
-            if share > CARRIER_SHARE and self.fit.determined()[place].sum() < CARRIER_FREEDOM * len(
-                self.rows
-            ):
-                self.library.carrier = basis.as_carrier(self.fit.mean[place], self.rows)
-                self.expansion.parts = [part]
-                self.expansion.pivots[:] = 0
-                self.fit.update(4, 0.5)
+        if not levels or fit.classification:
+            return
+        share, part, basis, place = max(levels, key=lambda each: each[0])
+        # The carrier's weights are used as if known, which is harmless only if they are few.
+        if share < CARRIER_SHARE or fit.determined()[place].sum() > CARRIER_FREEDOM * len(self.rows):
+            return
+        carrier = basis.as_carrier(fit.mean[place], self.rows)
+        if np.corrcoef(carrier.features(self.rows)[:, 0], np.abs(fit.y - fit.fitted))[0, 1] > CARRIER_SPREAD:
+            self.library.carrier, self.expansion.parts = carrier, [part]
+            self.expansion.pivots[:] = 0
+            fit.update(4, 0.5)
 
     def _refit(self) -> None:
         fit = self.fit
