@@ -78,8 +78,13 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     x = (x - x.mean(axis=0)) / usable_scale(np.std(x - x[0], axis=0))
     population = _unexplained(x, np.repeat([0.0, 1.0], [len(x_source), count]))
     residual = _unexplained(x, y)
+    levers = np.column_stack([y - residual, x])
+    # Clipping the source's tails keeps the statistics near normal on skewed data.
+    residual, levers = (
+        each.clip(*np.quantile(each[: len(x_source)], [0.025, 0.975], axis=0)) for each in (residual, levers)
+    )
+    residual, levers = residual - residual.mean(), levers - levers.mean(axis=0)
     # A change of level, of noise, or of the slope on the prediction or on any one column.
-    levers = np.column_stack([y - residual - y.mean(), x])
     changes = np.column_stack([residual, _unexplained(x, np.abs(residual)), residual[:, None] * levers])
     products = changes * population[:, None]
     # The spread is taken within each population, so that a large change does not pass for noise.
