@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from sklearn.gaussian_process.kernels import Matern
 
 from ppl_models.core.tables import read_table
 from ppl_models.personalized.bayesian.bases import Smooth
 from ppl_models.personalized.bayesian.coordinates import Coordinates
+from ppl_models.personalized.bayesian.density import joint_kernel_loss
 from ppl_models.personalized.bayesian.evidence import Residuals, held_gain
 from ppl_models.personalized.bayesian.expansion import Expansion, Part, Rows
 from ppl_models.personalized.bayesian.laplace import Laplace
@@ -75,3 +76,18 @@ def test_held_out_predictions_leave_the_row_out(fit):
     slopes = np.linalg.solve(joint[1:, 1:], joint[0, 1:])
     assert mean[0] == pytest.approx(slopes @ fit.y[1:])
     assert variance[0] + fit.noise / fit.weight[0] == pytest.approx(joint[0, 0] - slopes @ joint[0, 1:])
+
+
+def test_the_joint_kernel_loss_and_its_gradient(fit):
+    u, x = fit.rows.u, fit.rows.x
+    gaps = np.square(u.T[:, :, None] - u.T[:, None]).reshape(2, -1)
+
+    def dense(parameters):
+        relevances, variances, noise = np.split(np.exp(parameters), [2, 4])
+        joint = x * variances @ x.T * Matern(relevances**-0.5, nu=2.5)(u) + noise * np.eye(ROWS)
+        return -stats.multivariate_normal(cov=joint).logpdf(fit.y) - ROWS * np.log(2 * np.pi) / 2
+
+    parameters = np.array([-1.0, 0.5, 0.2, -0.3, -2.0])
+    loss, gradient = joint_kernel_loss()(parameters, gaps, x, fit.y)
+    assert loss == pytest.approx(dense(parameters))
+    np.testing.assert_allclose(gradient, optimize.approx_fprime(parameters, dense, 1e-6), atol=1e-3)

@@ -43,11 +43,16 @@ def joint_kernel_loss() -> Graph:
     gaps, x = pt.dmatrices(2)
     positive, axes, rows = pt.exp(parameters), gaps.shape[0], x.shape[0]
     kernel = matern(pt.dot(positive[:axes], gaps).reshape((rows, rows)))
-    covariance = pt.dot(x * positive[axes:-1], x.T) * kernel + positive[-1] * pt.eye(rows)
+    identity = pt.eye(rows)
+    covariance = pt.dot(x * positive[axes:-1], x.T) * kernel + positive[-1] * identity
     root = pt.linalg.cholesky(covariance)
-    whitened = pt.linalg.solve_triangular(root, residual, lower=True)
-    loss = pt.dot(whitened, whitened) / 2 + pt.log(pt.diagonal(root)).sum()
-    return [parameters, gaps, x, residual], [loss, pt.grad(loss, parameters)]
+    whiten = pt.linalg.solve_triangular(root, identity, lower=True)
+    precision = pt.dot(whiten.T, whiten)
+    score = pt.dot(precision, residual)
+    loss = pt.dot(residual, score) / 2 + pt.log(root[pt.arange(rows), pt.arange(rows)]).sum()
+    # PyTensor's own gradient of a Cholesky factor would call the C compiler, so the chain starts after it.
+    through_covariance = {covariance: (precision - score[:, None] * score) / 2}
+    return [parameters, gaps, x, residual], [loss, pt.grad(None, parameters, known_grads=through_covariance)]
 
 
 def pymc_model(weights: int, groups: int, classification: bool) -> Any:
