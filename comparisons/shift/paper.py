@@ -75,11 +75,13 @@ def draw(means: pd.DataFrame, margins: pd.DataFrame, path: Path) -> None:
         _scale(ax, mean)
     if len(natural):
         mean, margin = means.loc[natural].droplevel("size"), margins.loc[natural].droplevel("size")
-        mean.plot.bar(ax=bars, yerr=margin, color=COLOURS, width=0.85, legend=False, rot=12, xlabel="")
+        mean.plot.bar(ax=bars, yerr=margin, color=COLOURS, width=0.85, legend=False, rot=0, xlabel="")
         bars.set_title("natural shifts")
+        bars.set_xticks(range(len(natural)), natural.str.replace(" by", "\nby"))
         _scale(bars, mean)
+        bars.set_ylim(bottom=0)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
-    figure.supylabel(f"target log loss in nats, with 95% intervals (cut off at {TOP})")
+    figure.supylabel(f"target log loss in nats, with 95% intervals (log scale from 2 to {TOP})")
     figure.savefig(path, dpi=80)
 
 
