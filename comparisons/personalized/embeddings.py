@@ -10,7 +10,7 @@ from .tables import QUICK_TASKS, TASKS
 
 MOST_POINTS = 2000
 COLOURS = {"finance": ["sector", "date"], "counties": ["democratic_share"], "metabric": ["Age_at_diagnosis"]}
-QUICK_COLOURS = {"simulated_prices": ["u0", "date"]}
+QUICK_COLOURS = {"simulated_prices": ["u0", "date", "sign"]}
 
 
 def project(task_name: str, quick: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.figure import Figure, SubFigure
 
 
 def curves(truth: pd.DataFrame, estimates: dict[str, pd.DataFrame], path: Path) -> None:
@@ -20,7 +21,9 @@ def curves(truth: pd.DataFrame, estimates: dict[str, pd.DataFrame], path: Path) 
         panel.set(title=name, aspect="equal")
     for panel in panels[len(estimates) :]:
         panel.remove()
-    panels[0].legend(loc="lower left", frameon=False, markerscale=2)
+    panels[0].legend(
+        loc="upper right", frameon=False, markerscale=2, handletextpad=0, borderaxespad=0, fontsize=9
+    )
     figure.supxlabel("slope of x0")
     figure.supylabel("slope of x1")
     figure.savefig(path, dpi=90)
@@ -28,14 +31,16 @@ def curves(truth: pd.DataFrame, estimates: dict[str, pd.DataFrame], path: Path) 
 
 def maps(panels: dict[str, tuple[pd.DataFrame, pd.Series]], path: Path) -> None:
     """For each title, points with the columns 0 and 1, and the values that colour them."""
-    figure = Figure(figsize=(11, 4 * -(-len(panels) // 2)), layout="constrained")
-    for position, (title, (points, values)) in enumerate(panels.items(), 1):
-        panel = figure.add_subplot(-(-len(panels) // 2), 2, position, title=title, xticks=[], yticks=[])
-        _scatter(figure, panel, points, values)
+    lines = -(-len(panels) // 2)
+    figure = Figure(figsize=(12, 4 * lines), layout="constrained")
+    for part, (title, (points, values)) in zip(
+        figure.subfigures(lines, 2, squeeze=False).flat, panels.items(), strict=False
+    ):
+        _scatter(part, part.add_subplot(title=title, xticks=[], yticks=[]), points, values)
     figure.savefig(path, dpi=72)
 
 
-def _scatter(figure: Figure, panel: Axes, points: pd.DataFrame, values: pd.Series) -> None:
+def _scatter(figure: SubFigure, panel: Axes, points: pd.DataFrame, values: pd.Series) -> None:
     if pd.api.types.is_datetime64_any_dtype(values):
         values = (values.dt.year + values.dt.day_of_year / 366).rename("year")
     if pd.api.types.is_numeric_dtype(values):
@@ -45,7 +50,7 @@ def _scatter(figure: Figure, panel: Axes, points: pd.DataFrame, values: pd.Serie
         dots = panel.scatter(points[0], points[1], s=7, c=values, linewidths=0, **party)
         figure.colorbar(dots, label=str(values.name))
         return
-    panel.set_prop_cycle(color=[*(f"C{i}" for i in range(10)), "black"])
+    panel.set_prop_cycle(color=[*TABLEAU_COLORS, "black"])
     for level, group in points.groupby(values):
         panel.scatter(group[0], group[1], s=7, linewidths=0, label=level)
     panel.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8, markerscale=2.5)

@@ -110,6 +110,7 @@ def finance() -> Task:
 def simulated_prices() -> Task:
     rows = simulations.thresholds(100, 2, 1).train
     frame = rows.X.assign(y=rows.y, date=pd.date_range("2020-01-01", periods=20).repeat(5))
+    frame["sign"] = np.where(frame["y"] > 0, "rise", "fall")
     return Task(frame, "y", ["x0", "x1"], ["u0", "date"], time="date")
 
 
