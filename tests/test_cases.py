@@ -150,7 +150,8 @@ def test_two_processes_on_a_cold_compile_cache_agree(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTENSOR_FLAGS", f"base_compiledir={tmp_path},cxx=")
     program = (
         "import numpy as np, ppl_models as ppl; x = np.random.default_rng(0).normal(size=(50, 2));"
-        "print([m.fit(x, x[:, 0] ** 2).coef_ for m in (ppl.RobustRegressor(), ppl.BayesianLinearRegressor())])"
+        "models = ppl.RobustRegressor(), ppl.BayesianLinearRegressor();"
+        "print([model.fit(x, x[:, 0] ** 2).coef_ for model in models])"
     )
     runs = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
     first, second = (run.communicate()[0] for run in runs)

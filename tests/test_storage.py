@@ -13,6 +13,7 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression
 import ppl_models as ppl
 from ppl_models import storage
 
+from . import saved
 from .estimators import ESTIMATORS
 from .helpers import answers, fit, mixed_table
 
@@ -96,3 +97,19 @@ def test_a_file_that_names_a_function_is_not_loaded(tmp_path, function):
         archive.writestr(storage.HEADER, json.dumps({"format": 1}))
     with pytest.raises(ValueError, match="not safe to load"):
         ppl.load(tmp_path / "model.ppl")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "path", sorted(saved.FOLDER.glob("*/*.ppl")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_a_model_from_an_earlier_release_opens_whole(path):
+    model = ppl.load(path)
+    np.testing.assert_allclose(answers(model, saved.rows()), np.loadtxt(path.with_suffix(".txt")), rtol=1e-6)
+    assert model.to_datatree()["observed_data"]["y"].size == 60
+    assert ppl.diagnose(model, saved.rows(), model.outcome_[:6]).findings
+
+
+def test_every_kind_of_model_has_a_saved_file():
+    kinds = {path.stem.split("-")[0] for path in saved.FOLDER.glob("*/*.ppl")}
+    assert kinds == {name for name in ppl.__all__ if name.endswith(("Regressor", "Classifier"))}

@@ -30,19 +30,22 @@ def fit_models(shift: Shift) -> dict[str, Any]:
         "IWLS": ppl.ImportanceWeightedRegressor(),
         "RBA, defaults": ppl.RobustRegressor(),
         "RBA, kernel ratio": ppl.RobustRegressor(density_ratio=ppl.DensityRatio("kde")),
+        "RBA, as published": ppl.RobustRegressor(alpha=0, max_ratio=None),
+        "ShiftRegressor": ppl.ShiftRegressor(),
     }
     return {name: shift.fit(model) for name, model in models.items()}
 
 
 def draw(shift: Shift, path: Path) -> None:
-    figure, models = Figure(figsize=(10, 6.4), layout="constrained"), fit_models(shift)
-    for ax, name in zip(figure.subplots(2, 2, sharex=True, sharey=True).flat, models, strict=True):
+    figure, models = Figure(figsize=(12, 6.4), layout="constrained"), fit_models(shift)
+    for ax, name in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, models, strict=True):
         ppl.plot_bands(models[name], shift.X_target, shift.y_target, confidence=0.95, ax=ax)
         ax.set_title(name)
         if name.startswith("RBA"):
             lower, upper = shift.fit(ppl.BaselineRegressor()).predict_dist(shift.X_target[:1]).interval(0.95)
             ax.hlines([*lower, *upper], *ax.dataLim.intervalx, "gray", "dotted", label="base")
-            ax.legend(frameon=False, fontsize="small")
+        ax.legend(frameon=False, fontsize="small", loc="lower right")
+        ax.set_ylim(-3, 27)
     figure.savefig(path, dpi=90)
 
 

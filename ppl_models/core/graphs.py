@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import pytensor
-from pytensor.compile.mode import get_mode
 from pytensor.scalar.math import softplus as scalar_softplus
 from pytensor.tensor.elemwise import Elemwise
 
@@ -45,9 +44,10 @@ def compiled(build: Callable[..., Graph]) -> Callable[..., Callable[..., Any]]:
     @once
     @functools.wraps(build)
     def compile_graph(*options: Hashable) -> Callable[..., Any]:
-        inputs, outputs = build(*options)
-        mode = get_mode("FAST_COMPILE")
-        function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+        # Without `cxx`, PyTensor does not wait for a C compiler to fold constants.
+        with pytensor.config.change_flags(cxx=""):
+            inputs, outputs = build(*options)
+            function = pytensor.function(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
         lock = threading.Lock()  # a compiled function keeps its working arrays in itself
 
         def call(*arrays: Any) -> Any:

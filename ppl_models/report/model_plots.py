@@ -144,19 +144,20 @@ def plot_embedding(
     slopes, level = theta[:, :-1], theta[:, -1] + theta[:, :-1] @ design.center
     standardized = np.column_stack([slopes * np.nan_to_num(design.scale, posinf=0), level, 0 * level])
     with np.errstate(invalid="ignore"):  # no variance to explain where all rows share a model
-        points = PCA(2, random_state=0).fit_transform(standardized / model.y_scale_)
+        x, y = PCA(2, random_state=0).fit_transform(standardized / model.y_scale_).T
     j = table.position(_main_covariate(model) if color is None else color)
     meaning, values = table.columns[j], table.values[:, j]
     if meaning.kind == "category":
         common = pd.Series(values).value_counts().index[:7]
-        ax.scatter(*points[~np.isin(values, common)].T, s=7, c=MUTED, alpha=0.4, lw=0)
+        rare = ~np.isin(values, common)
+        ax.scatter(x[rare], y[rare], s=7, c=MUTED, alpha=0.4, lw=0)
         for code in common:
-            ax.scatter(*points[values == code].T, s=9, lw=0, label=literal(meaning.levels[int(code)], 18))
+            ax.scatter(
+                x[values == code], y[values == code], s=9, lw=0, label=literal(meaning.levels[int(code)], 18)
+            )
         ax.legend(title=literal(meaning.name), frameon=False, fontsize="small", bbox_to_anchor=(1, 1))
     else:
-        bar = ax.figure.colorbar(
-            ax.scatter(*points.T, s=9, c=values, lw=0), ax=ax, label=literal(meaning.name)
-        )
+        bar = ax.figure.colorbar(ax.scatter(x, y, s=9, c=values, lw=0), ax=ax, label=literal(meaning.name))
         if meaning.kind == "date":
             bar.ax.yaxis_date()
     ax.set(xlabel="first component", ylabel="second component")
