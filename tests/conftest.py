@@ -1,17 +1,23 @@
 import os
 from pathlib import Path
 
-import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-matplotlib.use("Agg")
+plt.switch_backend("Agg")
 # The tests run in parallel processes on small tables, where more threads only wait for each other.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -12,12 +12,6 @@ from .helpers import mixed_table
 HOSTILE = {"dose": "<script>alert(1)</script>", "age": "=1+1", "site": r"$\bad{$"}
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def test_the_page_is_self_contained_with_the_conclusion_first_and_text_stays_text(tmp_path):
     (X, y), (new, y_new) = mixed_table(150), mixed_table(100, 1, 0.8)
     X, new = X.rename(columns=HOSTILE), new.rename(columns=HOSTILE)

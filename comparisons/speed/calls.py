@@ -51,7 +51,7 @@ def time_calls(name: str, size: int | str) -> pd.DataFrame:
         return getattr(ppl, name)(**{"covariates": covariates} if "Personalized" in name else {})
 
     model, X, y = build(covariates), shift.X_target, shift.y_target
-    first = build(COVARIATES)
+    first, compared = build(COVARIATES), []
     first_fit = measure(lambda: warm_up.fit(first))
     ppl.diagnose(first).to_html()  # imports are not part of the later timings
     with tempfile.TemporaryDirectory() as folder:
@@ -61,9 +61,9 @@ def time_calls(name: str, size: int | str) -> pd.DataFrame:
             "fit": lambda: shift.fit(model),
             "predict": lambda: model.predict_dist(X).interval(0.9),
             **({"coefficients": lambda: model.coefficients(X)} if "Personalized" in name else {}),
-            "compare": lambda: ppl.compare([model], X, y),
+            "compare": lambda: compared.append(ppl.compare([model], X, y)),
             "diagnose": lambda: ppl.diagnose(model, X, y),
-            "report": lambda: ppl.compare([model], X, y).to_html(),
+            "report": lambda: compared[0].to_html(),
             "save": lambda: ppl.save(model, path),
             "load": lambda: ppl.load(path),
         }

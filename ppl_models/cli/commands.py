@@ -39,6 +39,7 @@ def shift(args: argparse.Namespace) -> None:
         models[name] = model.fit(X, y, X_target=X_target) if hasattr(model, "log_weight") else model.fit(X, y)
     model = models[SHIFT_MODELS[args.model]]
     if len(y_target) > 1:
+        y_target = y_target.sample(min(len(y_target), MAX_SCORING_ROWS), random_state=0).sort_index()
         comparison = ppl.compare(models, X_target.loc[y_target.index], y_target, confidence=args.confidence)
     else:
         say("the target has no outcomes: estimating its scores from held-out source rows.")

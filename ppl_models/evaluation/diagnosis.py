@@ -15,8 +15,10 @@ from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
 from .overlap import Overlap, estimate_log_weight, measure_overlap
 from .personalization_checks import Gain, personalization_findings
-from .pointwise import classifies, score_rows, trained_on
+from .pointwise import classifies, trained_on
 from .shift_checks import concept_finding, shift_findings
+
+MAX_COVERAGE_ROWS = 10_000
 
 
 def diagnose(
@@ -88,8 +90,13 @@ def _as_numbers(model: Any, y: pd.Series) -> np.ndarray:
 
 
 def _coverage(model: Any, X: Any, y: pd.Series) -> Finding:
-    covered = score_rows(type(model).__name__, model, X, y, 0.9)["coverage"]
+    rows = slice(None, None, -(-len(y) // MAX_COVERAGE_ROWS))
+    lower, upper = model.predict_dist(model.training_.read_like(X)[rows]).interval(0.9)
+    truth = read_numbers(y)[rows]
+    covered = (lower <= truth) & (truth <= upper)
     too_low = stats.binom.cdf(covered.sum(), len(covered), 0.85) < 0.05
     message = f"The 90% intervals cover {covered.mean():.0%} of {len(covered):,} held-out rows."
-    advice = "The model is overconfident on these rows. Compare it with ShiftRegressor."
+    advice = (
+        "The model is overconfident on these rows. Compare it with other models before you use its intervals."
+    )
     return Finding.check("coverage", too_low, covered.mean(), message, advice)
