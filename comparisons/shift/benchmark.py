@@ -13,7 +13,6 @@ from .natural import NATURAL_SHIFTS
 from .peers import PEERS, conformal_curve, standardized
 from .settings import PAPER_SETTINGS, Shift, paper_setting, seeds_of
 
-SETTINGS = (*PAPER_SETTINGS, *NATURAL_SHIFTS)
 # Not run with ShiftRegressor until its design was final. No other setting uses their tables.
 HELD_OUT = (*PAPER_SETTINGS[2::3], *list(NATURAL_SHIFTS)[-3:])
 SEEDS = 5

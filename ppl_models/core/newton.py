@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytensor.tensor as pt
-from scipy import linalg
 
 from .design import row_blocks
 from .graphs import Graph, Tensor, compiled
@@ -116,7 +115,8 @@ def _newton_step(theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, b
 
 
 def _solve(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    # NumPy's solver, because its BLAS threads and SciPy's slow each other when they take turns.
     # On a unit diagonal, a tiny ridge makes duplicated and constant columns harmless.
     scale = np.sqrt(np.where(np.diag(hessian) > 0, np.diag(hessian), 1))
     balanced = hessian / np.outer(scale, scale) + 1e-11 * np.eye(len(scale))
-    return linalg.cho_solve(linalg.cho_factor(balanced), gradient / scale) / scale
+    return np.linalg.solve(balanced, gradient / scale) / scale

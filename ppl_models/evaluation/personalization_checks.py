@@ -28,10 +28,6 @@ def is_pooled(model: Any) -> bool:
 def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain | None) -> Iterator[Finding]:
     if is_pooled(model):
         return
-    if hasattr(model, "covariate_weights_") and (total := model.covariate_weights_.sum()) > 0:
-        shares = model.covariate_weights_.sort_values(ascending=False) / total
-        named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items())
-        yield Finding("covariates", "ok", shares.iloc[0], f"The covariates that matter most are {named}.")
     with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
         gain = gain or _held_out_gain(model, X, y)
     if gain is None:
@@ -49,6 +45,11 @@ def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain
         "Do not interpret differences between rows' coefficients. Use the pooled model or other covariates."
     )
     yield Finding.check("personalization", not (clear and mean > 0), mean, message, advice)
+    # Where personalization gains nothing, the weights rank noise.
+    if mean > 0 and hasattr(model, "covariate_weights_") and (total := model.covariate_weights_.sum()) > 0:
+        shares = model.covariate_weights_.sort_values(ascending=False) / total
+        named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items())
+        yield Finding("covariates", "ok", shares.iloc[0], f"The covariates that matter most are {named}.")
 
 
 def _held_out_gain(model: Any, X: Any, y: pd.Series | None) -> Gain | None:

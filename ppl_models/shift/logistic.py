@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
@@ -80,7 +80,7 @@ def _evidence_penalty(x: np.ndarray, is_target: np.ndarray) -> tuple[float, floa
     where noise matters, and errs toward more penalty for strong ones.
     """
     share = is_target.mean()
-    curvature, axes = linalg.eigh(share * (1 - share) * (x.T @ x))
+    curvature, axes = np.linalg.eigh(share * (1 - share) * (x.T @ x))
     if not curvature.any():
         return np.inf, 0.0
     curvature, squared_score = np.maximum(curvature, 0), ((is_target - share) @ x @ axes) ** 2

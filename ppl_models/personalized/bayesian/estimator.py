@@ -12,7 +12,7 @@ from ...core.design import with_intercept
 from ...core.distributions import Predictive, normal, tail_probability
 from ...core.estimator import Classifier, Regressor
 from ...core.notices import listed, warn
-from ...core.options import check_choice, check_number
+from ...core.options import check_choice, check_count
 from ...core.posterior import Posterior
 from ...core.tables import Table, shuffled_rows
 from ...shift.base import RatioOption, ShiftAware
@@ -125,7 +125,7 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
 
     def _fit(self, table: Table, y: np.ndarray) -> None:
         check_choice("inference", self.inference, ("laplace", "nuts"))
-        shape = int(check_number("draws", self.draws, 4)), int(check_number("chains", self.chains, 1))
+        shape = check_count("draws", self.draws, 4), check_count("chains", self.chains, 1)
         rng = np.random.default_rng(self.random_state)
         order = shuffled_rows(table, y, rng)
         covariates = self._covariate_table(table)[order]
