@@ -24,8 +24,6 @@ def row_results(model: Any, X: pd.DataFrame, source: Input, confidence: float) -
         dist = model.predict_dist(X)
         lower, upper = dist.interval(confidence)
         predictions = {"prediction": dist.mean(), "std": dist.std(), "lower": lower, "upper": upper}
-    if hasattr(model, "fallback"):
-        predictions["fallback"] = model.fallback(X)
     tables = {"predictions": pd.DataFrame(predictions, X.index)}
     if hasattr(model, "covariates"):
         tables["coefficients"] = model.coefficients(X)
