@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -58,6 +59,13 @@ def best_times(calls: dict[str, Callable[[], Any]], repeats: int = 3) -> pd.Seri
             call()
             seconds[name].append(time.perf_counter() - start)
     return pd.DataFrame(seconds).min()
+
+
+def peak_bytes() -> int:
+    """The most resident memory that this process has held."""
+    import resource  # absent on Windows, where the other studies still run
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def publish(table: pd.DataFrame, name: str, out: Path) -> None:

@@ -1,14 +1,12 @@
 """The Bayesian personalized model's fitting time beside Contextualized's, and its memory at 100,000 rows."""
 
-import resource
-import sys
 import time
 
 import pandas as pd
 
 import ppl_models as ppl
 
-from ..runner import publish, study_parser
+from ..runner import peak_bytes, publish, study_parser
 from . import contextualized
 from .simulations import Simulation, thresholds
 
@@ -19,7 +17,7 @@ def own_fit(case: Simulation) -> dict[str, float]:
     model.fit(case.train.X, case.train.y)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     error = case.recovery_error(model.coefficients(case.test.X))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     return {"seconds": wall, "CPU seconds": cpu, "coefficient error": error, "process peak, GB": peak / 1e9}
 
 

@@ -1,7 +1,5 @@
 """Time and memory of PersonalizedRegressor with fixed settings, and its time against Contextualized's."""
 
-import resource
-import sys
 import time
 from typing import Any
 
@@ -9,7 +7,7 @@ import pandas as pd
 
 import ppl_models as ppl
 
-from ..runner import publish, study_parser
+from ..runner import peak_bytes, publish, study_parser
 from . import contextualized
 from .simulations import Simulation, thresholds
 
@@ -22,7 +20,7 @@ def measure(data: Simulation) -> dict[str, float]:
     model = ppl.PersonalizedRegressor(covariates=data.covariates, **FIXED).fit(data.train.X, data.train.y)
     fitted, cpu_fitted = time.perf_counter(), time.process_time()
     model.predict(data.train.X)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     return {
         "fit seconds": fitted - start,
         "fit CPU seconds": cpu_fitted - cpu_start,

@@ -236,6 +236,11 @@ def student_t(loc: np.ndarray, scale: ArrayLike, df: float) -> Predictive:
     return Affine(StandardT(loc.shape[-1], df), loc, scale)
 
 
+def averaged_logit(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The log odds of a logistic averaged over a normal, by the probit approximation."""
+    return mean / np.sqrt(1 + np.pi / 8 * variance)
+
+
 def tail_probability(confidence: float) -> float:
     if not 0 <= confidence <= 1:
         raise ValueError(f"An interval's probability lies between 0 and 1, such as 0.9, not {confidence}.")

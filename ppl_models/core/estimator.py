@@ -18,7 +18,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .design import ROUNDING, Design
-from .distributions import Affine, Predictive, Rows
+from .distributions import Affine, Predictive, Rows, averaged_logit
 from .notices import listed, warn
 from .outcomes import as_series, read_classes, read_numbers
 from .posterior import Posterior
@@ -175,8 +175,7 @@ class Classifier(ClassifierMixin, Model):
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of the second class in `classes_`."""
         table = self._read(X)
-        # The probit approximation of a logistic averaged over normal uncertainty.
-        return self._logit(table) / np.sqrt(1 + np.pi / 8 * self._unseen_level_variance(table, self._logit))
+        return averaged_logit(self._logit(table), self._unseen_level_variance(table, self._logit))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class in `classes_`, rows × 2."""

@@ -85,7 +85,7 @@ def measure_overlap(source: Table, target: Table, log_weight: np.ndarray) -> Ove
     raw = np.exp(log_weight - log_weight.max())
     source, target = comparable(source, source), comparable(target, source)
     rows = _sample(source)
-    x_source, x_target = _terms(source), _terms(target[_sample(target)])
+    x_source, x_target = all_terms(source), all_terms(target[_sample(target)])
     balance = _balance(x_source[rows], x_target, raw @ x_source / raw.sum()).set_axis(
         term_names(source.columns)
     )
@@ -142,7 +142,7 @@ def outside_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return far | (excess(target, 0) > np.quantile(excess(source, 1), 0.995) + 1e-6)
 
 
-def _terms(table: Table) -> np.ndarray:
+def all_terms(table: Table) -> np.ndarray:
     return expand(table, table.columns)
 
 

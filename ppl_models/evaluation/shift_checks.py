@@ -6,12 +6,12 @@ import numpy as np
 from scipy import stats
 from sklearn.linear_model import RidgeCV
 
-from ..core.design import expand, usable_scale
+from ..core.design import usable_scale
 from ..core.notices import listed
 from ..core.tables import Table
 from ..shift.base import comparable
 from .findings import Finding
-from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, out_of_bag, outside_support
+from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, all_terms, out_of_bag, outside_support
 
 MIN_TARGET_LABELS = 10
 CONCEPT_LEVEL = 0.002
@@ -67,7 +67,7 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     rng = np.random.default_rng(0)
     kept = [rng.permutation(len(table))[:MAX_NEIGHBOUR_ROWS] for table in (source, target)]
     tables = [comparable(table[rows], source) for table, rows in zip((source, target), kept, strict=True)]
-    x_source, x_target = (expand(table, table.columns) for table in tables)
+    x_source, x_target = map(all_terms, tables)
     inside = ~outside_support(x_source, x_target)
     if (count := int(inside.sum())) < MIN_TARGET_LABELS:
         message = f"Only {count} labelled target rows lie where the source does: too few to check y given x."
@@ -90,9 +90,8 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     # The spread is taken within each population, so that a large change does not pass for noise.
     variance = sum(len(part) * part.var(axis=0, ddof=1) for part in np.split(products, [len(x_source)]))
     z = np.abs(products.sum(axis=0)) / usable_scale(np.sqrt(variance))
-    tests = np.append(
-        [3, 3], np.full(levers.shape[1], 3 * levers.shape[1])
-    )  # Bonferroni, a third for each kind
+    # Bonferroni, with a third of the level for each kind of change.
+    tests = np.append([3, 3], np.full(levers.shape[1], 3 * levers.shape[1]))
     p = min(1.0, float(np.min(2 * stats.t.sf(z, count - 1) * tests)))
     verdict = "has changed" if p < CONCEPT_LEVEL else "shows no change"
     message = f"On {count:,} labelled target rows, the outcome given the predictors {verdict} (p = {p:.2g})."

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ...core.design import with_intercept
-from ...core.distributions import Predictive, normal, tail_probability
+from ...core.distributions import Predictive, averaged_logit, normal, tail_probability
 from ...core.estimator import Classifier, Regressor
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
@@ -187,8 +187,7 @@ class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
     """Logistic regression whose coefficients depend on each row's covariates, with credible intervals."""
 
     def _logit(self, table: Table) -> np.ndarray:
-        mean, variance = self.fitted_.moments(self._rows(table))
-        return mean / np.sqrt(1 + np.pi / 8 * variance)  # the probit approximation of the average
+        return averaged_logit(*self.fitted_.moments(self._rows(table)))
 
     def _likelihood(self, rows: slice) -> "_Bernoulli":
         return _Bernoulli(self._drawn_predictor(rows))
