@@ -1,4 +1,4 @@
-"""The Bayesian model's tables and generators, all fixed before it was designed.
+"""The Bayesian model's tables and generators, each fixed before any model was scored on it.
 
 Those in `SET_ASIDE` were first scored when the design was final.
 """
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import datasets
-from . import tables
+from . import r_tables, tables
 from .simulations import SIZES, TEST_ROWS, Sample, Simulation, broken_curve, constant, thresholds
 from .tables import Task
 
@@ -168,6 +168,7 @@ def _simulate(
 TASKS: dict[str, Callable[[], Task]] = {
     **tables.TASKS,
     **{f.__name__: f for f in (bikes, crime, parkinsons, concrete, airfoil, wine, good_wine, baltimore)},
+    **{f.__name__: f for f in (*r_tables.DEVELOPMENT, *r_tables.SET_ASIDE)},
 }
 GENERATORS: dict[str, Callable[[int], Simulation]] = {
     **{f"thresholds {n}, {p}, {k}": partial(thresholds, n, p, k) for n, p, k in SIZES},
@@ -175,8 +176,8 @@ GENERATORS: dict[str, Callable[[int], Simulation]] = {
     "broken_curve": partial(broken_curve, 1000),
     **{f.__name__: f for f in (surfaces, interactions, levels, ridges, fields, rush_hours, regions)},
 }
-SPATIAL = {"georgia", "baltimore"}
+SPATIAL = {"georgia", "baltimore", "quakes"}
 SET_ASIDE = {
-    *("election", "airfoil", "wine", "good_wine", "baltimore"),
+    *(f.__name__ for f in r_tables.SET_ASIDE),
     *("broken_curve", "fields", "rush_hours", "regions"),
 }
