@@ -1,7 +1,8 @@
 """Saved models: a skops archive, with one more member that holds the format's version.
 
 A file names this package's classes and their attributes. Renaming or moving either changes the
-format: raise FORMAT_VERSION and migrate in `load`. tests/saved holds files that must keep opening.
+format: raise FORMAT_VERSION, and migrate in the class's `__setstate__`, which reaches a model inside a
+pipeline too. tests/saved holds files that must keep opening.
 """
 
 import importlib
@@ -18,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from .core.files import staged
 from .core.notices import listed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "ppl-models.json"
 # Beyond what skops trusts. Trees stay out: compiled code follows their node numbers unchecked.
 TRUSTED = (

@@ -44,16 +44,21 @@ def peer_recovery(name: str, seed: int) -> float:
 def own_loss(name: str) -> dict[str, float]:
     task = TASKS[name]()
     kind = ppl.BayesianPersonalizedClassifier if task.classification else ppl.BayesianPersonalizedRegressor
-    predictions, covered = [], []
+    predictions: list[np.ndarray] = []
+    lines: list[np.ndarray] = []
+    covered: list[bool] = []
     for train, test in splits(task):
         model = kind(covariates=task.covariates or None).fit(task.X.iloc[train], task.y.iloc[train])
-        if isinstance(model, ppl.BayesianPersonalizedClassifier):
-            predictions.append(model.predict_proba(task.X.iloc[test])[:, 1])
-        else:
-            dist = model.predict_dist(task.X.iloc[test])
-            predictions.append(dist.mean())
-            covered.extend(np.abs(dist.cdf(task.y.iloc[test]) - 0.5) < 0.45)
-    return {"bayesian": loss(task, predictions), "coverage": float(np.mean(covered)) if covered else np.nan}
+        X = task.X.iloc[test]
+        for found, each in [(predictions, model), (lines, model.without_remainder())]:
+            found.append(each.predict_proba(X)[:, 1] if task.classification else each.predict(X))
+        if not task.classification:
+            covered.extend(np.abs(model.predict_dist(X).cdf(task.y.iloc[test]) - 0.5) < 0.45)
+    return {
+        "bayesian": loss(task, predictions),
+        "lines alone": loss(task, lines),
+        "coverage": float(np.mean(covered)) if covered else np.nan,
+    }
 
 
 def own_recovery(name: str, seed: int) -> dict[str, float]:

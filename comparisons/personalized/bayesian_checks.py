@@ -34,7 +34,7 @@ def against_nuts(rows: int, classification: bool) -> dict[str, float]:
     }
 
 
-def under_shift(kind: str, rows: int, seed: int) -> dict[str, float]:
+def under_shift(kind: str, rows: int, seed: int, nonlinear: bool = True) -> dict[str, float]:
     """A slope jumps with a covariate, and the target's predictor lies one standard deviation higher.
 
     The outcome is a line in that predictor, a curve, or a line with heavy tails in the target's region.
@@ -51,7 +51,8 @@ def under_shift(kind: str, rows: int, seed: int) -> dict[str, float]:
     (X, y), (X_target, y_target) = draw(0, 1), draw(1, 0.5)
     scores = {}
     for name, target in [("without", None), ("with", X_target)]:
-        dist = ppl.BayesianPersonalizedRegressor(covariates="u").fit(X, y, target).predict_dist(X_target)
+        model = ppl.BayesianPersonalizedRegressor(covariates="u", nonlinear=nonlinear)
+        dist = model.fit(X, y, target).predict_dist(X_target)
         scores[f"squared error {name}"] = np.mean((dist.mean() - y_target) ** 2)
         scores[f"log loss {name}"] = -dist.logpdf(y_target).mean()
         scores[f"coverage {name}"] = np.mean(np.abs(dist.cdf(y_target) - 0.5) < 0.45)
@@ -62,8 +63,15 @@ def main(arguments: list[str] | None = None) -> None:
     options = study_parser(__doc__).parse_args(arguments)
     run = {"out": options.out, "jobs": options.jobs, "stamp": package_stamp()}
     rows, seeds = (300, 1) if options.quick else (1000, SEEDS)
-    cases = pd.MultiIndex.from_product([["line", "curve", "heavy tails"], [rows], range(seeds)])
-    shifted = pd.DataFrame(run_tasks(under_shift, cases, **run), cases).groupby(level=0, sort=False).mean()
+    cases = pd.MultiIndex.from_product(
+        [["line", "curve", "heavy tails"], [rows], range(seeds), [True, False]],
+        names=["outcome", "rows", "seed", "nonlinear"],
+    )
+    shifted = (
+        pd.DataFrame(run_tasks(under_shift, cases, **run), cases)
+        .groupby(["outcome", "nonlinear"], sort=False)
+        .mean()
+    )
     publish(shifted.sort_index(axis=1), "bayesian_under_shift", options.out)
     if not options.quick:
         agreement = run_tasks(against_nuts, [(300, False), (1000, True)], **run)

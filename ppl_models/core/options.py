@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
+def check_choice(name: str, value: Any, choices: Sequence[str | bool]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
 
 

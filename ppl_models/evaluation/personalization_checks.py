@@ -28,6 +28,11 @@ def is_pooled(model: Any) -> bool:
 def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain | None) -> Iterator[Finding]:
     if is_pooled(model):
         return
+    if getattr(model, "remainder_share_", 0):
+        yield _remainder(model.remainder_share_)
+        gain = None  # it would credit personalization with the remainder's part
+    if hasattr(model, "without_remainder"):
+        model = model.without_remainder()
     with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
         gain = gain or _held_out_gain(model, X, y)
     if gain is None:
@@ -50,6 +55,14 @@ def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain
         shares = model.covariate_weights_.sort_values(ascending=False) / total
         named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items())
         yield Finding("covariates", "ok", shares.iloc[0], f"The covariates that matter most are {named}.")
+
+
+def _remainder(share: float) -> Finding:
+    message = (
+        f"A nonlinear remainder, in each row's intercept, removes {share:.0%} of the lines' held-out loss."
+    )
+    advice = "The slopes are linear approximations. `without_remainder()` gives the lines alone."
+    return Finding("remainder", "note", share, message, advice)
 
 
 def _held_out_gain(model: Any, X: Any, y: pd.Series | None) -> Gain | None:

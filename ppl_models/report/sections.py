@@ -122,5 +122,7 @@ def _coefficients(models: dict[str, Any]) -> list[Section]:
         else:
             continue
         note = "In the units of the data." + " The first rows are shown." * (len(table) > 2 * MAX_TABLE_ROWS)
+        if getattr(model, "remainder_share_", 0):
+            note += " The intercepts include a nonlinear remainder, which also follows the predictors."
         return [Section(f"Coefficients: {name}", table.head(2 * MAX_TABLE_ROWS).rename_axis("term"), note)]
     return []

@@ -23,9 +23,11 @@ class Forest:
     variance: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator) -> "Forest":
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator, column_share: float = 0.7
+    ) -> "Forest":
         x, state = np.asarray(x, np.float32, order="F"), np.random.RandomState(rng.integers(2**31))
-        columns = min(int(np.ceil(0.7 * x.shape[1])), MAX_SPLIT_COLUMNS)
+        columns = min(int(np.ceil(column_share * x.shape[1])), MAX_SPLIT_COLUMNS)
         trees = []
         with sklearn.config_context(skip_parameter_validation=True):
             for _ in range(count):
@@ -48,6 +50,12 @@ class Forest:
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the training outcomes that share a leaf with each row."""
+        leaves = self.leaves(x)
+        means = self.mean[leaves]
+        return means.mean(axis=0), means.var(axis=0) + self.variance[leaves].mean(axis=0)
+
+    def leaves(self, x: np.ndarray) -> np.ndarray:
+        """Trees × rows."""
         cells = x.astype(np.float32).ravel()
         nodes = np.repeat(self.roots, len(x))
         starts = np.tile(np.arange(len(x)) * x.shape[1], len(self.roots))
@@ -57,6 +65,4 @@ class Forest:
             right = cells[starts[moving] + self.column[at]] > self.threshold[at]
             nodes[moving] = at = self.children.ravel()[2 * at + right]
             moving = moving[self.column[at] >= 0]
-        leaves = nodes.reshape(len(self.roots), len(x))
-        means = self.mean[leaves]
-        return means.mean(axis=0), means.var(axis=0) + self.variance[leaves].mean(axis=0)
+        return nodes.reshape(len(self.roots), len(x))

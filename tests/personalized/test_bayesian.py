@@ -11,6 +11,7 @@ from scipy.special import expit
 import ppl_models as ppl
 from comparisons.personalized import bayesian, bayesian_checks, bayesian_speed
 from comparisons.personalized.simulations import constant, thresholds
+from ppl_models.personalized.bayesian import training
 
 Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
 COVARIATES = ["age", "day", "shop", "idle"]
@@ -133,6 +134,26 @@ def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it
     assert np.abs(fitted.predict(X.assign(hour=X["hour"] + 24))).max() < 2 * y.max()
 
 
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_one_dates_shock_is_not_forecast_as_a_trend(seed):
+    rng = np.random.default_rng(seed)
+    day, shocks = np.arange(44).repeat(30), np.r_[rng.normal(size=39), 2, 0, 0, 0, 0]
+    X = pd.DataFrame({"x": rng.normal(size=len(day)), "day": day})
+    y = X["x"] + shocks[day] + rng.normal(0, 0.5, len(day))
+    dist = Regressor(covariates="day").fit(X[day < 40], y[day < 40]).predict_dist(X[day >= 40].assign(x=0))
+    assert np.abs(dist.mean()).max() < 0.4
+    np.testing.assert_allclose(dist.std(), np.hypot(shocks[:40].std(), 0.5), rtol=0.25)
+
+
+def test_levels_past_the_models_room_get_a_warning(monkeypatch):
+    monkeypatch.setattr(training, "MAX_LANDMARKS", 300)
+    rng = np.random.default_rng(0)
+    level = np.arange(600).repeat(4)
+    y = rng.normal(size=600)[level] + rng.normal(0, 0.3, 2400)
+    with pytest.warns(UserWarning, match="'shop' has more levels"):
+        Regressor(covariates="shop", nonlinear=False).fit(pd.DataFrame({"shop": pd.Categorical(level)}), y)
+
+
 def test_an_interaction_is_found_among_many_columns():
     X = np.random.default_rng(0).normal(size=(400, 100))
     signal = X[:, 3] * X[:, 70]
@@ -177,7 +198,7 @@ def test_the_fast_fit_agrees_with_nuts():
 
 
 def test_target_rows_help_where_the_line_is_an_approximation():
-    scores = bayesian_checks.under_shift("curve", 1000, seed=0)
+    scores = bayesian_checks.under_shift("curve", 1000, seed=0, nonlinear=False)
     assert scores["squared error with"] < 0.8 * scores["squared error without"]
 
 
@@ -197,7 +218,9 @@ def test_any_small_table_gives_finite_nested_intervals(rows, predictors, missing
     assert fitted.variation_probability_.between(0, 1).all()
 
 
-@pytest.mark.parametrize("options", [{"inference": "exact"}, {"draws": 0}, {"chains": "two"}])
+@pytest.mark.parametrize(
+    "options", [{"inference": "exact"}, {"draws": 0}, {"chains": "two"}, {"nonlinear": "no"}]
+)
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Regressor(covariates=COVARIATES, **options).fit(*shops(20, 0)[:2])

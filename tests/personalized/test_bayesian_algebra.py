@@ -11,7 +11,9 @@ from ppl_models.personalized.bayesian.coordinates import Coordinates
 from ppl_models.personalized.bayesian.density import joint_kernel_loss
 from ppl_models.personalized.bayesian.evidence import Residuals, held_gain
 from ppl_models.personalized.bayesian.expansion import Expansion, Part, Rows
+from ppl_models.personalized.bayesian.holdout import FOLDS, Holdout
 from ppl_models.personalized.bayesian.laplace import Laplace
+from ppl_models.personalized.bayesian.trees import PRIOR_STD, PRIOR_WEIGHT, weigh
 
 ROWS = 60
 
@@ -71,11 +73,36 @@ def test_variances_are_at_the_marginal_mode(fit):
 
 
 def test_held_out_predictions_leave_the_row_out(fit):
-    mean, variance = fit.held_out()
+    held = Holdout.of(fit)
+    mean, variance = held.mean, held.variance - fit.expansion.leftover(fit.rows)
     joint = covariance(fit)
     slopes = np.linalg.solve(joint[1:, 1:], joint[0, 1:])
     assert mean[0] == pytest.approx(slopes @ fit.y[1:])
     assert variance[0] + fit.noise / fit.weight[0] == pytest.approx(joint[0, 0] - slopes @ joint[0, 1:])
+
+
+def test_out_of_fold_predictions_leave_the_fold_out(fit):
+    joint, held = covariance(fit), np.arange(ROWS) % FOLDS == 3
+    expected = joint[held][:, ~held] @ np.linalg.solve(joint[~held][:, ~held], fit.y[~held])
+    np.testing.assert_allclose(Holdout.of(fit).out_of_fold[held], expected, atol=1e-6)
+
+
+def test_a_folds_outcomes_reach_none_of_its_predictions(fit):
+    before = Holdout.of(fit).by_fold
+    fit.y[3::FOLDS] += 5
+    fit.update(0)
+    after = Holdout.of(fit).by_fold
+    np.testing.assert_allclose(after[3], before[3], atol=1e-6)
+    assert np.abs(after[4] - before[4]).mean() > 0.1
+
+
+def test_the_forests_weight_and_evidence_follow_bayes_rule():
+    products, squares = np.random.default_rng(0).normal(0.1, 1, 200), 40.0
+    likelihood = stats.norm(products.sum() / squares, np.linalg.norm(products) / squares).pdf
+    grid = np.linspace(-3, 4, 7001)
+    joint = stats.norm(PRIOR_WEIGHT, PRIOR_STD).pdf(grid) * likelihood(grid)
+    expected = joint @ grid / joint.sum(), np.log(np.trapezoid(joint, grid) / likelihood(0))
+    assert weigh(products, squares) == pytest.approx(expected)
 
 
 def test_the_joint_kernel_loss_and_its_gradient(fit):

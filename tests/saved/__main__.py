@@ -1,4 +1,6 @@
-"""Adds a saved model for each estimator that has none in the current format."""
+"""Saves the named estimators in the current format, and any that have no saved model at all."""
+
+import sys
 
 import numpy as np
 
@@ -17,9 +19,13 @@ for model in [*ESTIMATORS, *RATIOS]:
         options[name] for name in ("inference", "divergence", "density_ratio__method") if name in options
     ]
     path = FOLDER / f"format-{FORMAT_VERSION}" / f"{'-'.join([type(model).__name__, *variant])}.ppl"
-    if not path.exists():
+    wanted = type(model).__name__ in sys.argv or not any(FOLDER.glob(f"*/{path.name}"))
+    if wanted and not path.exists():
+        path.parent.mkdir(exist_ok=True)
         model.set_params(**{"draws": 50} if "draws" in options else {})
         model.set_params(**{"covariates": ["age", "site", "seen"]} if has_covariates(model) else {})
-        fitted = fit(model, *mixed_table(60), mixed_table(30, 1, 1.0)[0])
+        X, signal = mixed_table(60)
+        # A clear curve, so that a model with a nonlinear part saves one.
+        fitted = fit(model, X, signal + 10 * X["dose"].to_numpy() ** 2, mixed_table(30, 1, 1.0)[0])
         ppl.save(fitted, path)
         np.savetxt(path.with_suffix(".txt"), answers(fitted, rows()))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
+from ...core.design import row_blocks
 from .coordinates import Coordinates
 from .density import correlation
 
@@ -18,6 +19,7 @@ Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
 Key = tuple[Kernel, bool]  # and whether there is a carrier
 TOLERANCE = 1e-5  # of a kernel's variance, which its landmarks may leave unexplained
 PCA_ROWS = 3000
+CACHE_CELLS = 64_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +45,8 @@ class Smooth:
     def fit(cls, kernel: Kernel, u: np.ndarray, coordinates: Coordinates, size: int) -> "Smooth":
         """From rows in random order, so that the first `size` distinct ones favour common values."""
         axes = [axis for axis, _ in kernel]
-        categorical, points = coordinates.categorical[axes], u[:, axes]
-        points = np.where(
-            np.isnan(points), coordinates.fills[np.arange(len(u)) % len(coordinates.fills)][:, axes], points
-        )
-        _, first, counts = np.unique(
-            points @ np.exp(np.sin(np.arange(len(axes)))), return_index=True, return_counts=True
-        )
+        categorical, points = coordinates.categorical[axes], coordinates.filled(u[:, axes], axes)
+        _, first, counts = np.unique(_fingerprints(points), return_index=True, return_counts=True)
         order = np.lexsort([first, -counts])[: max(PCA_ROWS, size)]
         points, share = points[first[order]], counts[order] / counts[order].sum()
         pool = points[:size]
@@ -81,9 +78,12 @@ class Smooth:
 
     def features(self, rows: "Rows") -> np.ndarray:
         def similarity(points: np.ndarray) -> np.ndarray:
-            return _kernel(self.kernel, self.categorical, points, self.landmarks) @ self.projection
+            _, first, back = np.unique(_fingerprints(points), return_index=True, return_inverse=True)
+            return (_kernel(self.kernel, self.categorical, points[first], self.landmarks) @ self.projection)[
+                back
+            ]
 
-        features = _averaged(similarity, rows, list(dict(self.kernel)))
+        features = averaged(similarity, rows, list(dict(self.kernel)))
         if self.carrier:
             features *= rows.features(self.carrier)
         features -= self.center
@@ -154,7 +154,7 @@ class Box:
         def inside(points: np.ndarray) -> np.ndarray:
             return (0.5 + slope * (points - at)).clip(0, 1).prod(axis=1, keepdims=True)
 
-        return _averaged(inside, rows, list(self.axes)) - self.center
+        return averaged(inside, rows, list(self.axes)) - self.center
 
     def leftover(self, rows: "Rows", rank: int) -> np.ndarray:
         inside = rows.features(self)[:, 0] + self.center
@@ -169,13 +169,21 @@ Basis = Smooth | Box
 
 def _kernel(kernel: Kernel, categorical: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     lengths, numbers = np.array([length for _, length in kernel]), ~categorical
-    squared = cdist(left[:, numbers] / lengths[numbers], right[:, numbers] / lengths[numbers], "sqeuclidean")
-    for k in np.flatnonzero(categorical):
-        squared += (left[:, [k]] != right[:, k]) / lengths[k] ** 2
-    return correlation()(squared)[0]
+    correlations, scaled = np.empty((len(left), len(right))), right[:, numbers] / lengths[numbers]
+    for block in row_blocks(len(left), len(right), CACHE_CELLS):
+        squared = cdist(left[block, numbers] / lengths[numbers], scaled, "sqeuclidean")
+        for k in np.flatnonzero(categorical):
+            squared += (left[block, k, None] != right[:, k]) / lengths[k] ** 2
+        correlations[block] = correlation()(squared)[0]
+    return correlations
 
 
-def _averaged(function: Callable[[np.ndarray], np.ndarray], among: "Rows", axes: list[int]) -> np.ndarray:
+def _fingerprints(points: np.ndarray) -> np.ndarray:
+    """One number for each point, so that equal points are found by a plain sort."""
+    return points @ np.exp(np.sin(np.arange(points.shape[1])))
+
+
+def averaged(function: Callable[[np.ndarray], np.ndarray], among: "Rows", axes: list[int]) -> np.ndarray:
     """The function of each row's point on the axes, averaged over the fills where one is missing."""
     points, fills = among.u[:, axes], among.coordinates.fills[:, axes]
     missing = np.isnan(points)

@@ -75,6 +75,14 @@ class Coordinates:
     def read(self, covariates: Table) -> np.ndarray:
         return _read(list(self.axes), covariates)
 
+    def arranged(self, order: np.ndarray) -> "Coordinates":
+        axes = tuple(self.axes[k] for k in order)
+        return Coordinates(axes, self.fills[:, order], self.lowest[order], self.highest[order])
+
+    def filled(self, u: np.ndarray, axes: list[int] | slice = slice(None)) -> np.ndarray:
+        """Points on the axes, where the rows take turns among the fills for a missing value."""
+        return np.where(np.isnan(u), self.fills[:, axes][np.arange(len(u)) % FILLS], u)
+
     def novelty(self, u: np.ndarray) -> np.ndarray:
         """0 among the training values, rising to 1 far beyond them, at a new level or at a gap."""
         beyond = np.maximum(self.lowest - u, u - self.highest).clip(min=0)

@@ -1,13 +1,12 @@
 """What a part adds to the log marginal likelihood, given all the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import blas
 
 from .bases import Basis, Smooth
 from .expansion import Part
-from .laplace import Laplace, posterior_root
+from .laplace import Laplace, posterior_root, spread_of
 
 VARIANCES = np.logspace(-7, 1.5, 18)
 MIN_INFORMATION = 0.2
@@ -31,13 +30,17 @@ def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
 
 @dataclass(eq=False)
 class Residuals:
-    """A fit in units of its noise. I − explained explainedᵀ is the precision of the outcome under it."""
+    """A fit in units of its noise. I − explained explainedᵀ is the precision of the outcome under it.
+
+    `tried` holds each part's information from its last trial, and how many columns `explained` had then.
+    """
 
     fit: Laplace
     scale: np.ndarray
     levers: np.ndarray
     explained: np.ndarray
     residual: np.ndarray
+    tried: dict[Part, tuple[np.ndarray, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Laplace) -> "Residuals":
@@ -47,7 +50,7 @@ class Residuals:
         root = fit.root
         if fit.classification:  # its working outcome has moved since the last solve
             root = posterior_root(design.T @ design, fit.expansion.variances[fit.expansion.groups])
-        explained = blas.dtrmm(1.0, root, design, side=1, overwrite_b=True)
+        explained = spread_of(design, root)
         residual = scale * outcome - explained @ ((scale * outcome) @ explained)
         return cls(fit, scale, (fit.rows.x - fit.expansion.pivots) * scale[:, None], explained, residual)
 
@@ -93,7 +96,10 @@ class Residuals:
 
     def exact_gains(self, part: Part, variances: np.ndarray = VARIANCES) -> np.ndarray:
         columns = self.columns(part)
-        information, rotation = np.linalg.eigh(self.information(columns))
+        known, count = self.tried.get(part) or (columns.T @ columns, 0)
+        overlap = self.explained[:, count:].T @ columns
+        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
+        information, rotation = np.linalg.eigh(self.tried[part][0])
         return gains(information, self.residual @ columns @ rotation, variances)
 
     def absorb(self, part: Part) -> None:
@@ -102,7 +108,7 @@ class Residuals:
         fresh = columns - self.explained @ (self.explained.T @ columns)
         root = posterior_root(columns.T @ fresh, part.variance)
         self.residual = self.residual - fresh @ (root @ (self.residual @ columns @ root))
-        self.explained = np.hstack([self.explained, fresh @ root])
+        self.explained = np.vstack([self.explained.T, root.T @ fresh.T]).T
 
 
 def held_gain(mean: np.ndarray, covariance: np.ndarray, variances: np.ndarray | float) -> float:

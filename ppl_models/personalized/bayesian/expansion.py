@@ -9,6 +9,7 @@ from .bases import Basis
 from .coordinates import Coordinates
 
 BLOCK_ROWS = 6000
+KEPT_BLOCKS = 3
 
 
 @dataclass(eq=False)
@@ -19,6 +20,7 @@ class Rows:
     u: np.ndarray
     coordinates: Coordinates
     cache: dict[Basis, np.ndarray] = field(default_factory=dict)
+    kept: dict[int, "Rows"] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -32,10 +34,14 @@ class Rows:
         return self.cache[basis]
 
     def blocks(self) -> Iterator[tuple[slice, "Rows"]]:
-        """A few thousand rows at a time, so that no array is all rows × all weights."""
-        for start in range(0, len(self), BLOCK_ROWS):
+        """A few thousand rows at a time, so that no array is all rows × all weights.
+
+        The first few blocks keep their features from one pass to the next.
+        """
+        for k, start in enumerate(range(0, len(self), BLOCK_ROWS)):
             rows = slice(start, start + BLOCK_ROWS)
-            yield rows, self if len(self) <= BLOCK_ROWS else self[rows]
+            block = self if len(self) <= BLOCK_ROWS else self[rows]
+            yield rows, self.kept.setdefault(k, block) if k < KEPT_BLOCKS and block is not self else block
 
 
 @dataclass(eq=False)

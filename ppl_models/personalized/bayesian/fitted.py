@@ -7,7 +7,7 @@ import numpy as np
 from .bases import Box
 from .coordinates import Coordinates
 from .expansion import Expansion, Rows
-from .laplace import weight_variance
+from .laplace import spread_of
 from .noise import Noise
 from .pivots import PivotDoubt
 
@@ -41,7 +41,7 @@ class Fitted:
         for place, block in rows.blocks():
             design = expansion.design(block)
             mean[place] = design @ self.mean
-            variance[place] = weight_variance(design, self.root) + expansion.leftover(block)
+            variance[place] = np.square(spread_of(design, self.root)).sum(axis=1) + expansion.leftover(block)
             variance[place] += self.pivot_doubt.variance(expansion.deviations(block, self.mean))
             variance[place] += np.sum(self._unseen(block) * (block.x - expansion.pivots) ** 2, axis=1)
         return mean, variance

@@ -15,6 +15,7 @@ LENGTH_STEP = 10 / 3
 UNRELATED = 0.01  # the length at which the levels of a category share nothing
 MAX_AXES = 16
 BINS = 6
+MIN_GRID, ROWS_PER_GRID_VALUE = 8, 5
 BATCH_ROWS, BATCHES = 250, 4
 
 
@@ -39,6 +40,13 @@ def promise(state: Residuals, bins: list[sparse.csr_array]) -> np.ndarray:
 
 def single(axis: int, categorical: np.ndarray) -> Kernel:
     return (_factor(axis, categorical),)
+
+
+def on_grid(values: np.ndarray) -> bool:
+    """Whether many rows share each of some evenly spaced values, as they share dates in a panel."""
+    gaps = np.diff(np.unique(values[~np.isnan(values)]))
+    shared = MIN_GRID <= len(gaps) < len(values) / ROWS_PER_GRID_VALUE
+    return shared and bool(gaps.std() < 0.7 * gaps.mean())  # at random places the two are equal
 
 
 def simple_kernels(axes: list[int], paired: list[int], categorical: np.ndarray) -> list[Kernel]:

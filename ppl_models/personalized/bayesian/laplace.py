@@ -19,7 +19,8 @@ class Laplace:
     """The posterior is N(mean, root rootᵀ). It is exact for a regression, given the variances.
 
     Row i has the noise variance `noise / weight[i]`. A classifier is the same regression on a working
-    outcome, from a quadratic approximation of its likelihood at the linear predictor `fitted`.
+    outcome, from a quadratic approximation of its likelihood at the linear predictor `fitted`. The
+    `offset` is a known addition to the linear predictor, which `fitted` leaves out.
     """
 
     expansion: Expansion
@@ -28,6 +29,7 @@ class Laplace:
     weight: np.ndarray
     classification: bool
     noise: float = 1.0
+    offset: np.ndarray | float = 0.0
     converged: bool = False
     fitted: np.ndarray = field(init=False)
     mean: np.ndarray = field(init=False)
@@ -48,19 +50,11 @@ class Laplace:
             1 - np.einsum("ij,ij->i", self.root, self.root) / self.expansion.variances[self.expansion.groups]
         )
 
-    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the first block of rows, the linear predictor's mean and variance without the row itself."""
-        place, block = next(self.rows.blocks())
-        outcome, precision = (each[place] for each in self.working())
-        variance = weight_variance(self.expansion.design(block), self.root)
-        freedom = (1 - precision * variance).clip(min=1e-6)
-        return outcome - (outcome - self.fitted[place]) / freedom, variance / freedom
-
     def working(self) -> tuple[np.ndarray, np.ndarray]:
         """The working outcome and its precision."""
         if not self.classification:
-            return self.y, self.weight / self.noise
-        slope, curvature = bernoulli_derivatives()(self.y, self.fitted)
+            return self.y - self.offset, self.weight / self.noise
+        slope, curvature = bernoulli_derivatives()(self.y, self.offset + self.fitted)
         curvature = curvature.clip(min=MIN_CURVATURE)
         return self.fitted + slope / curvature, self.weight * curvature
 
@@ -113,10 +107,9 @@ class Laplace:
         return bool(settled)
 
 
-def weight_variance(design: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """The variance of each row's product with the weights. It overwrites `design`."""
-    spread = linalg.blas.dtrmm(1.0, root, design, side=1, overwrite_b=True)
-    return np.einsum("ij,ij->i", spread, spread)
+def spread_of(design: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """A root of the covariance of the rows' products with the weights. It overwrites `design`."""
+    return linalg.blas.dtrmm(1.0, root, design, side=1, overwrite_b=True)
 
 
 def posterior_root(information: np.ndarray, variances: np.ndarray | float) -> np.ndarray:

@@ -69,8 +69,11 @@ class Library:
     def _keys(self, parts: list[Part], axes: list[int], paired: list[int]) -> list[Key]:
         categorical = self.rows.coordinates.categorical
         keys = [(kernel, False) for kernel in kernels.simple_kernels(axes, paired, categorical) + self.joint]
+        # Without this rival, one date's shock is fitted as a steep trend, and carried on to later dates.
+        shocks = [((axis, kernels.UNRELATED),) for axis in axes if kernels.on_grid(self.rows.u[:, axis])]
+        keys += [(kernel, False) for kernel in shocks]
         if self.carrier:
-            keys += [(kernel, True) for kernel in kernels.simple_kernels(paired, [], categorical)]
+            keys += [(kernel, True) for kernel in kernels.simple_kernels(paired, [], categorical) + shocks]
         for part in parts:
             if isinstance(part.basis, Smooth):
                 kernel, carried = part.basis.key

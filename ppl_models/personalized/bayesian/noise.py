@@ -59,18 +59,19 @@ class Noise:
     df: float
 
     @classmethod
-    def fit(cls, fit: Laplace, relevance: np.ndarray) -> "Noise":
-        """The level and tails that best predict each row from the others, by its relevance to the target."""
-        (place, rows), (mean, variance) = next(fit.rows.blocks()), fit.held_out()
-        errors, assumed = fit.y[place] - mean, fit.noise / fit.weight[place]
+    def fit(cls, fit: Laplace, relevance: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> "Noise":
+        """The level and tails that best fit the first block's held-out moments, by each row's relevance."""
+        place, rows = next(fit.rows.blocks())
+        y = fit.working()[0][place]
+        errors, assumed = y - mean, fit.noise / fit.weight[place]
         squares = errors**2 * assumed / (assumed + variance)
         shape = NoiseShape.fit(rows, mean, squares)
-        start, variance = max(float(squares.mean()), MIN_VARIANCE), variance + fit.expansion.leftover(rows)
+        start = max(float(squares.mean()), MIN_VARIANCE)
         noise = start * shape.variance(rows, mean)
 
         def loss(log_factor: float, df: float) -> float:
             dist = _student(mean, variance + np.exp(log_factor) * noise, df)
-            return float(PRIOR_ROWS * log_factor**2 / 4 - relevance[place] @ dist.logpdf(fit.y[place]))
+            return float(PRIOR_ROWS * log_factor**2 / 4 - relevance[place] @ dist.logpdf(y))
 
         # With few rows the noise's own uncertainty makes the tails heavy.
         most = max(len(fit.y) - fit.determined().sum(), min(TAILS))

@@ -14,6 +14,7 @@ from .evidence import Residuals
 
 PRIOR_VARIANCE = 9.0
 MIN_COPIED_SHARE = 0.9
+REACH, MAX_GROWTH = 3.0, 1.1  # beyond REACH standard deviations, only a jump goes far
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,10 @@ def move_pivots(state: Residuals, may_jump: bool) -> None:
             for part in expansion.parts:
                 part.variance *= max(rest, 1e-4) if part.term == len(pivots) - 1 else 1
             return
-    pivots[terms] -= _covariance(state, columns) @ (state.residual @ columns + pivots[terms] / PRIOR_VARIANCE)
+    step = _covariance(state, columns) @ (state.residual @ columns + pivots[terms] / PRIOR_VARIANCE)
+    # Unchecked, a pivot runs off until its slope's parts do the intercept's work, and no longer their own.
+    reach = np.maximum(REACH, MAX_GROWTH * np.abs(pivots[terms]))
+    pivots[terms] = (pivots[terms] - step).clip(-reach, reach)
 
 
 def _deviations(state: Residuals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -89,7 +89,10 @@ class Search:
         if share < CARRIER_SHARE or fit.determined()[place].sum() > CARRIER_FREEDOM * len(self.rows):
             return
         carrier = basis.as_carrier(fit.mean[place], self.rows)
-        if np.corrcoef(carrier.features(self.rows)[:, 0], np.abs(fit.y - fit.fitted))[0, 1] > CARRIER_SPREAD:
+        if (
+            np.corrcoef(carrier.features(self.rows)[:, 0], np.abs(fit.working()[0] - fit.fitted))[0, 1]
+            > CARRIER_SPREAD
+        ):
             self.library.carrier, self.expansion.parts = carrier, [part]
             self.expansion.pivots[:] = 0
             fit.update(4, 0.5)

@@ -6,6 +6,7 @@ from .bases import Basis, Smooth
 from .evidence import Residuals
 from .expansion import BLOCK_ROWS, Expansion, Part, Rows
 from .fitted import Fitted
+from .holdout import Holdout
 from .laplace import Laplace
 from .noise import Noise
 from .pivots import PivotDoubt
@@ -20,11 +21,20 @@ INTERCEPT_VARIANCE = 25.0
 
 
 def train(
-    rows: Rows, y: np.ndarray, log_weight: np.ndarray, classification: bool, covariates: int
+    rows: Rows,
+    y: np.ndarray,
+    log_weight: np.ndarray,
+    classification: bool,
+    covariates: int,
+    offset: np.ndarray,
 ) -> tuple[Fitted, Laplace]:
     """The rows must be in random order. `log_weight` is each one's log density ratio."""
     expansion, sample = _constant_expansion(rows.x), slice(BLOCK_ROWS)
-    search = Search(Laplace(expansion, rows[sample], y[sample], np.ones_like(y[sample]), classification))
+    search = Search(
+        Laplace(
+            expansion, rows[sample], y[sample], np.ones_like(y[sample]), classification, offset=offset[sample]
+        )
+    )
     search.run()
     fitted = expansion.linear_predictor(rows, search.fit.mean)
     noise = search.shape.variance(rows, fitted) if search.shape else np.ones(len(y))
@@ -35,13 +45,19 @@ def train(
     probabilities, doubts, faint = weigh_variation(state, search.library)
     expansion.parts += faint
 
-    fit = Laplace(expansion, rows, y, row_weights(noise, relevance, powers), classification, search.fit.noise)
+    fit = Laplace(
+        expansion, rows, y, row_weights(noise, relevance, powers), classification, search.fit.noise, offset
+    )
     fit.fitted, rounds = fitted, search.rounds + 1
     del search, state  # and with it the features of every shape that it tried
     _enlarge_bases(fit)
+    rows.kept.clear()  # the search's bases are gone
     fit.update(40, tolerance=0.05 + len(fit.expansion.parts) / 100)
     effects = covariate_effects(expansion, fit.mean, rows, covariates)
-    spread = None if classification else Noise.fit(fit, relevance)
+    spread = None
+    if not classification:
+        held = Holdout.of(fit)
+        spread = Noise.fit(fit, relevance, held.mean, held.variance)
     model = Fitted(
         rows.coordinates,
         expansion,

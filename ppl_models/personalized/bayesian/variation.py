@@ -1,5 +1,7 @@
 """Whether each coefficient varies, how much it might unseen, and with which covariates."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
@@ -30,6 +32,9 @@ def weigh_variation(state: Residuals, library: Library) -> tuple[np.ndarray, np.
     doubts = np.zeros((len(terms), len(library.bins)))
     if not library.bins:
         return np.zeros(len(terms)), doubts, []
+    # A size is an effect on the outcome, which a distant pivot would otherwise multiply.
+    leverage = 1 + fit.expansion.pivots**2
+    state = replace(state, levers=state.levers / np.sqrt(leverage))
     axes = np.argsort(-kernels.promise(state, library.bins).max(axis=1), kind="stable")[: kernels.MAX_AXES]
     shapes = [
         kernels.single(axis, fit.rows.coordinates.categorical) for axis in axes.tolist()
@@ -54,12 +59,12 @@ def weigh_variation(state: Residuals, library: Library) -> tuple[np.ndarray, np.
     others = varying.sum() - varying
     odds = np.log((others + 1) / (len(terms) + 1))
     chances = expit(left_out + odds) * softmax(gains, axis=(0, 1))
-    doubts[:, axes] = np.einsum("bvj,v->jb", chances[: len(axes)], variances)
+    doubts[:, axes] = np.einsum("bvj,v->jb", chances[: len(axes)], variances) / leverage[:, None]
     # A faint part's variance shrinks its leading feature as much as the average over all sizes does.
     precision = np.outer([basis.spectrum[0] for basis in bases], np.square(state.levers).sum(axis=0)) + 1e-9
     kept = np.sum(chances / (1 + 1 / (precision[:, None] * variances[:, None])), axis=1)
     information = GENEROSITY * kept / (1 - kept)
-    expected = information / precision
+    expected = information / precision / leverage
     faint = [
         Part(bases[b], term, 1, float(expected[b, term]), 0.0)
         for b, term in _leading(information, MAX_FAINT_PARTS)

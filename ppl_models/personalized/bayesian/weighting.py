@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from .holdout import Holdout
 from .laplace import Laplace
 
 
@@ -32,7 +33,7 @@ def choose_powers(fit: Laplace, noise: np.ndarray, relevance: np.ndarray) -> tup
         trial = copy.copy(fit)
         trial.expansion, trial.weight = expansion, row_weights(noise, relevance, powers)
         trial.update(2, 1.0)
-        predicted = trial.held_out()[0]
+        predicted = fit.offset + Holdout.of(trial).mean
         return relevance * (fit.y - (expit(predicted) if fit.classification else predicted)) ** 2
 
     flatter = [0.5, 0.0] if noise.max() > 2 * noise.min() else []
