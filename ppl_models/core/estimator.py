@@ -170,6 +170,11 @@ class Regressor(RegressorMixin, Model):
             )
         return values
 
+    def _standardize_by(self, rows: np.ndarray) -> np.ndarray:
+        """Take the outcome's center and scale from some of the training rows, and return it on that scale."""
+        self.y_center_, self.y_scale_ = float(self.outcome_[rows].mean()), float(self.outcome_[rows].std())
+        return (self.outcome_ - self.y_center_) / self.y_scale_
+
 
 class Classifier(ClassifierMixin, Model):
     def decision_function(self, X: Any) -> np.ndarray:

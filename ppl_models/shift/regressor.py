@@ -15,6 +15,7 @@ from ..core.tables import Table, shuffled_rows
 from .base import RatioOption, ShiftAware
 from .experts import EXPERTS, Opinions, Tuning
 from .folds import FOLD_ROWS, random_folds, shifted_folds
+from .outliers import gross_outcomes, warn_of_gross
 from .pool import USES_X, Pool
 from .warp import Unwarped
 
@@ -85,13 +86,21 @@ class ShiftRegressor(ShiftAware, Regressor):
         table, y = table[order], y[order].round(DECIMALS)
         self._arrange_terms(table, rng)
         x = self._terms(table)
-        tuning = Tuning.choose(x, y)
+        # The experts learn from the sound rows. The pool scores them on all, and so learns the tails.
+        sound = ~gross_outcomes(x, y)
+        learned = x, y
+        if not sound.all():
+            warn_of_gross(self.outcome_name_, table.row_labels[~sound][np.argsort(order[~sound])])
+            y = self._standardize_by(order[sound])[order].round(DECIMALS)
+            learned = x[sound], y[sound]
+        tuning = Tuning.choose(*learned)
         at_random = random_folds(len(y))
         folds = at_random + shifted_folds(tuning.columns(x[:FOLD_ROWS]), tuning.warped_kernel.relevance)
+        folds = [(kept[sound[kept]], held) for kept, held in folds]
         with progress(folds, "ShiftRegressor") as steps:
             parts = [tuning.fit(x[kept], y[kept], FOLD_TREES, rng).predict(x[held]) for kept, held in steps]
-            self.experts_ = tuning.fit(x, y, TREES, rng)
-        held, held_y = Opinions.join(parts), y[np.concatenate([rows for _, rows in folds])]
+            self.experts_ = tuning.fit(*learned, TREES, rng)
+        held, scored = Opinions.join(parts), np.concatenate([rows for _, rows in folds])
         usual = slice(sum(len(rows) for _, rows in at_random))
 
         sample, wanted = table[:FOLD_ROWS], held.distance[usual]
@@ -99,11 +108,12 @@ class ShiftRegressor(ShiftAware, Regressor):
         if self.target_ is not None:
             sample = self.target_[shuffled_rows(self.target_, None, rng)[:2_000]]
             wanted = self.experts_.distance(self._terms(sample))
-        self.pool_, result = Pool.fit(held, held_y, tuning.scales, (held.distance[usual], wanted), y)
+        self.pool_, result = Pool.fit(held, y[scored], tuning.scales, (held.distance[usual], wanted), y)
         self.converged_, self.n_iter_ = result.status != 1, result.nit
         if not self.converged_:
             warn("ShiftRegressor's weights and widths stopped short of their optimum.", ConvergenceWarning)
-        errors = np.array([warp(held_y[usual]) for warp in tuning.scales]) - held.mean[:, usual]
+        errors = np.array([warp(y[scored[usual]]) for warp in tuning.scales]) - held.mean[:, usual]
+        errors = errors[:, sound[scored[usual]]]
         self.unexplained_ = min(float(np.sqrt((errors**2).mean(axis=1).min())), 1.0)
         self.reach_ = 2 * max(float(np.quantile(held.distance, 0.99)), 1.0)
         self.mean_weights_ = self._mixture(sample[:1_000])[0].mean(axis=1)

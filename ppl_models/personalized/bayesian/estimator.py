@@ -17,6 +17,7 @@ from ...core.options import check_choice, check_count
 from ...core.posterior import Posterior
 from ...core.tables import Table, shuffled_rows
 from ...shift.base import RatioOption, ShiftAware
+from ...shift.outliers import far_outcomes, gross_outcomes, warn_of_gross
 from ..base import Covariates, PerRowModel
 from .coordinates import Coordinates
 from .draws import approximate, sample
@@ -156,15 +157,19 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
         check_choice("inference", self.inference, ("laplace", "nuts"))
         shape = check_count("draws", self.draws, 4), check_count("chains", self.chains, 1)
         rng = np.random.default_rng(self.random_state)
-        order = shuffled_rows(table, y, rng)
+        order, y = self._sound_rows(table, y, shuffled_rows(table, y, rng))
         covariates = self._covariate_table(table)[order]
         coordinates = Coordinates.fit(covariates)
         rows = Rows(
             with_intercept(self.design_.matrix(table))[order], coordinates.read(covariates), coordinates
         )
         log_weight, classification = self._log_weight(table)[order], isinstance(self, Classifier)
-        self.fitted_, fit = train(rows, y[order], log_weight, classification, len(covariates.columns), 0 * y)
-        self.n_iter_, self.row_weights_ = self.fitted_.rounds, fit.weight[np.argsort(order)]
+        self.fitted_, fit = train(
+            rows, y[order], log_weight, classification, len(covariates.columns), np.zeros(len(order))
+        )
+        # A row that was left out gets a noise as large as its outcome.
+        self.n_iter_, self.row_weights_ = self.fitted_.rounds, fit.noise / np.maximum(y**2, 1)
+        self.row_weights_[order] = fit.weight
         if self.inference == "laplace":
             self.draws_, self.converged_ = approximate(fit, *shape, rng), fit.converged
             advice = "The parts' sizes did not settle, so the intervals may be off."
@@ -181,6 +186,10 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
                 f"{listed(crowded)} has more levels than the model has room for. The rarest get the pooled "
                 "effect, with wide intervals. Grouping them, or using fewer predictors, makes room."
             )
+
+    def _sound_rows(self, table: Table, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shuffled rows less any with a gross outcome, and y standardized by those that remain."""
+        return order, y
 
     def _terms(self) -> list[str]:
         return [*self.design_.names, "intercept"]
@@ -222,6 +231,17 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
 @_documented
 class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
     """Linear regression whose coefficients depend on each row's covariates, with credible intervals."""
+
+    def _sound_rows(self, table: Table, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not far_outcomes(y).any():
+            return order, y
+        covariates = self._covariate_table(table)[order]
+        coordinates = Coordinates.fit(covariates)
+        x = np.hstack([self.design_.matrix(table)[order], coordinates.filled(coordinates.read(covariates))])
+        if not (gross := gross_outcomes(x, y[order])).any():
+            return order, y
+        warn_of_gross(self.outcome_name_, table.row_labels[np.sort(order[gross])])
+        return order[~gross], self._standardize_by(order[~gross])
 
     def _predict(self, table: Table) -> Predictive:
         rows, noise = self._rows(table), (self.remainder_ or self.fitted_).noise

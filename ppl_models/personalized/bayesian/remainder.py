@@ -1,6 +1,6 @@
 """What a line in the predictors leaves out: smooth bends over all the columns, and then a forest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_expit
@@ -50,6 +50,7 @@ def find_remainder(
     line: Laplace, table: Table, order: np.ndarray, log_weight: np.ndarray, rng: np.random.Generator
 ) -> Remainder | None:
     """None unless held-out rows favour one. The line's rows, and their log weights, are `table[order]`."""
+    held_out = np.zeros(len(table))
     table, classification, sample = table[order], line.classification, slice(FOREST_BLOCKS * BLOCK_ROWS)
     coordinates = Coordinates.fit(table)
     if len(table) < MIN_ROWS or not coordinates.axes:
@@ -81,11 +82,11 @@ def find_remainder(
     variance = holdout.variance - share * plain.variance
     noise = None if classification else Noise.fit(line, relevance, mean[first], variance[first])
     trees = grower.grow(holdout.mean, trial.weight)
-    found = Remainder(coordinates, bends if bent else None, trees, noise, share, mean)
-    held_out = mean - plain.out_of_fold
+    found = Remainder(coordinates, bends if bent else None, trees, noise, share, held_out)
+    held_out[order[sample]] = mean - plain.out_of_fold
     if len(table) > sample.stop:
-        held_out = np.append(held_out, found.moments(table[sample.stop :], offset[sample.stop :])[0])
-    return replace(found, held_out=held_out[np.argsort(order)])
+        held_out[order[sample.stop :]] = found.moments(table[sample.stop :], offset[sample.stop :])[0]
+    return found
 
 
 def _rows(coordinates: Coordinates, table: Table) -> Rows:
