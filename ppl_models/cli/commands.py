@@ -46,7 +46,7 @@ def shift(args: argparse.Namespace) -> None:
         comparison = ppl.compare(
             models, X, y, cv=_splits(len(X)), X_target=X_target, confidence=args.confidence
         )
-    terms = pd.Index([*model.design_.names, "intercept"], name="term")
+    terms = pd.Index(model.design_.coefficient_names, name="term")
     lines = {name: [*each.coef_, each.intercept_] for name, each in models.items() if hasattr(each, "coef_")}
     tables = {
         **row_results(model, X_target, target, args.confidence),

@@ -46,6 +46,10 @@ class Design:
         """One name for each term, such as `age` or `colour[red]`."""
         return term_names(self.columns)
 
+    @property
+    def coefficient_names(self) -> list[str]:
+        return [*self.names, "intercept"]
+
     def terms(self, table: Table) -> np.ndarray:
         """The terms of training rows in the user's units."""
         return expand(table.select(self.positions), self.columns)

@@ -38,9 +38,7 @@ class LineRegressor(Regressor):
 
     @property
     def coefficients_(self) -> pd.Series:
-        return pd.Series(
-            [*self.coef_, self.intercept_], [*self.design_.names, "intercept"], name="coefficient"
-        )
+        return pd.Series([*self.coef_, self.intercept_], self.design_.coefficient_names, name="coefficient")
 
     def _set_line(self, line: Line) -> None:
         self.line_ = line

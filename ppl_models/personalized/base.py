@@ -39,7 +39,7 @@ class PerRowModel(Model):
 
     def _coefficient_frame(self, theta: np.ndarray, table: Table) -> pd.DataFrame:
         values = self.design_.to_user_units(theta, self.y_center_, self.y_scale_)
-        return pd.DataFrame(values, index=table.row_labels, columns=[*self.design_.names, "intercept"])
+        return pd.DataFrame(values, index=table.row_labels, columns=self.design_.coefficient_names)
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"coefficients": self.coefficients(self.training_).rename_axis(index="obs", columns="term")}

@@ -137,7 +137,7 @@ class RobustRegressor(ShiftAware, Regressor):
         return r, (mean - self.y_center_) / self.y_scale_, np.maximum(std / self.y_scale_, MIN_NOISE) ** -2
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
-        terms = pd.Index([*self.design_.names, "intercept"], dtype=object, name="term")
+        terms = pd.Index(self.design_.coefficient_names, dtype=object, name="term")
         return {"m_yx": pd.Series(self.m_yx_, terms), "m_yy": self.m_yy_}
 
 

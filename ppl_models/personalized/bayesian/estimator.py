@@ -116,7 +116,7 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
         check_is_fitted(self)
         probabilities = self.fitted_.variation_probabilities(-self.design_.center / self.design_.scale)
         probabilities[:-1] *= np.isfinite(self.design_.scale)
-        return pd.Series(probabilities, self._terms(), name="variation_probability")
+        return pd.Series(probabilities, self.design_.coefficient_names, name="variation_probability")
 
     @property
     def covariate_weights_(self) -> pd.Series:
@@ -135,7 +135,7 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
         for part in self.fitted_.expansion.parts:
             if part.chosen:
                 names = dict.fromkeys(self.covariate_names_[axes[k].source] for k in part.basis.axes)
-                described.append((self._terms()[part.term], part.basis.shape, tuple(names)))
+                described.append((self.design_.coefficient_names[part.term], part.basis.shape, tuple(names)))
         return pd.DataFrame(described, columns=["term", "shape", "covariates"])
 
     @property
@@ -149,7 +149,10 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
         if isinstance(self, Regressor):
             values["sigma"] = self._drawn_sigma() * self.y_scale_
         return Posterior(
-            values, {"average_coefficient": ["term"]}, {"term": self._terms()}, stats=draws.stats
+            values,
+            {"average_coefficient": ["term"]},
+            {"term": self.design_.coefficient_names},
+            stats=draws.stats,
         )
 
     def _fit(self, table: Table, y: np.ndarray) -> None:
@@ -190,9 +193,6 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
     def _sound_rows(self, table: Table, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shuffled rows less any with a gross outcome, and y standardized by those that remain."""
         return order, y
-
-    def _terms(self) -> list[str]:
-        return [*self.design_.names, "intercept"]
 
     def _rows(self, table: Table) -> Rows:
         coordinates = self.fitted_.coordinates
