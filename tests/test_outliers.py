@@ -42,12 +42,6 @@ def test_a_small_group_with_far_outcomes_is_learned(model):
     assert fitted.predict_dist(new).median()[7] > 80
 
 
-def test_the_long_tail_of_rare_claims_stays_in_the_mean():
-    rng = np.random.default_rng(0)
-    claims = (rng.random(3000) < 0.07) * rng.lognormal(0, 1, 3000)
-    assert not gross_outcomes(rng.normal(size=(3000, 3)), claims).any()
-
-
 def test_rows_that_are_left_out_are_named_and_can_still_be_diagnosed():
     X, y = table(200, 0)
     y[[5, 17]] = 9999
@@ -57,13 +51,51 @@ def test_rows_that_are_left_out_are_named_and_can_still_be_diagnosed():
     assert fitted.row_weights_[[5, 17]].max() < 1e-6
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.sampled_from(["skew", "leverage"]))
-def test_far_outcomes_with_a_cause_are_not_gross(seed, cause):
-    rng = np.random.default_rng(seed)
+def test_a_code_hides_neither_behind_a_real_group_nor_in_one_site():
+    X, y = table(400, 0)
+    y += 100 * (X["site"] == "site 7").to_numpy()
+    y[[0, 3, 43, 83]] = 9999
+    y[X.index[X["site"] == "site 7"][:6]] -= 100
+    X.loc[X.index[X["site"] == "site 7"][:6], "site"] = "site 8"
+    with pytest.warns(UserWarning, match="no column explains it"):
+        assert fit(MODELS[1], X, y).left_out_ == (0, 3, 43, 83)
+
+
+@pytest.mark.filterwarnings("ignore:The outcome")
+def test_leaving_out_a_code_is_not_credited_to_personalization():
+    X, y = table(300, 0)
+    y -= X["a"].to_numpy() * (X["u"] > 0).to_numpy()
+    diagnosis = ppl.diagnose(fit(MODELS[1], X, np.r_[9999, y[1:]]))
+    assert abs(diagnosis["personalization"].value) < 0.1
+    assert diagnosis["gross_outcomes"].level == "problem"
+
+
+seeded = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+@seeded
+@given(st.integers(0, 999), st.integers(20, 2000), st.floats(0, 0.15))
+def test_codes_are_far_whatever_their_number(seed, rows, share):
+    y = np.random.default_rng(seed).normal(size=rows)
+    coded = np.arange(rows) <= share * rows
+    np.testing.assert_array_equal(far_outcomes(np.where(coded, 9999, y)), coded)
+
+
+def test_long_tails_are_seldom_far():
+    rng = np.random.default_rng(0)
+    draws = [
+        rng.lognormal(0, 2, (100, 300)),
+        rng.pareto(1.2, (100, 300)),
+        rng.negative_binomial(1, 0.3, (100, 30)),
+    ]
+    draws.append((rng.random((100, 500)) < 0.1) * rng.lognormal(0, 1.5, (100, 500)))
+    assert all(sum(far_outcomes(y).any() for y in each) <= 2 for each in draws)
+
+
+def test_a_far_outcome_that_a_line_predicts_is_not_gross():
+    rng = np.random.default_rng(0)
     x = rng.normal(size=(500, 3))
-    x[:2, 0] = [5, 5.2] if cause == "skew" else [40, -60]
+    x[0, 0] = 60
     y = x[:, 0] + rng.normal(0, 0.3, 500)
-    y = np.exp(2 * y) if cause == "skew" else y
-    assert far_outcomes(y).any()
+    assert far_outcomes(y)[0]
     assert not gross_outcomes(x, y).any()

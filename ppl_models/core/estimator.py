@@ -53,9 +53,11 @@ class Model(BaseEstimator):
     design_ : how the predictors were standardized.
     y_center_, y_scale_ : how the outcome was standardized; 0 and 1 for classifiers.
     posterior_ : posterior draws, or None for a point estimate.
+    left_out_ : the positions of any training rows that the model left out for their gross outcomes.
     """
 
     posterior_: Posterior | None = None
+    left_out_: tuple[int, ...] = ()
     y_center_: float
     y_scale_: float
 
@@ -170,9 +172,10 @@ class Regressor(RegressorMixin, Model):
             )
         return values
 
-    def _standardize_by(self, rows: np.ndarray) -> np.ndarray:
-        """Take the outcome's center and scale from some of the training rows, and return it on that scale."""
-        self.y_center_, self.y_scale_ = float(self.outcome_[rows].mean()), float(self.outcome_[rows].std())
+    def _leave_out(self, positions: np.ndarray) -> np.ndarray:
+        """Note some training rows as left out, and return the outcome as the others standardize it."""
+        self.left_out_, others = tuple(sorted(positions.tolist())), np.delete(self.outcome_, positions)
+        self.y_center_, self.y_scale_ = float(others.mean()), float(others.std())
         return (self.outcome_ - self.y_center_) / self.y_scale_
 
 

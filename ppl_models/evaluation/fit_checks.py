@@ -18,6 +18,10 @@ MAX_LOO_ROWS = 1_000
 
 def fit_findings(model: Any) -> Iterator[Finding]:
     posterior = model.posterior_
+    if rows := model.left_out_:
+        message = f"The fit leaves out the rows at positions {listed(rows)}, for their gross outcomes."
+        advice = "Correct or drop them. They distort the other models, and every score that includes them."
+        yield Finding("gross_outcomes", "problem", len(rows), message, advice)
     if posterior is not None and posterior.stats:
         draws = np.concatenate(
             [each.reshape(*each.shape[:2], -1) for each in posterior.draws.values()], axis=2

@@ -28,9 +28,10 @@ def is_pooled(model: Any) -> bool:
 def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain | None) -> Iterator[Finding]:
     if is_pooled(model):
         return
-    if getattr(model, "remainder_share_", 0):
-        yield _remainder(model.remainder_share_)
-        gain = None  # it would credit personalization with the remainder's part
+    if share := getattr(model, "remainder_share_", 0):
+        yield _remainder(share)
+    if share or model.left_out_:
+        gain = None  # it would credit personalization with the remainder, or with ignoring gross outcomes
     if hasattr(model, "without_remainder"):
         model = model.without_remainder()
     with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
@@ -66,7 +67,8 @@ def _remainder(share: float) -> Finding:
 
 
 def _held_out_gain(model: Any, X: Any, y: pd.Series | None) -> Gain | None:
-    train, labels, strata = model.training_, pd.Series(model.outcome_), np.zeros(len(model.outcome_))
+    sound = np.delete(np.arange(len(model.outcome_)), model.left_out_)
+    train, labels, strata = model.training_[sound], pd.Series(model.outcome_[sound]), np.zeros(len(sound))
     pooled: Any = PopulationRegressor
     if classifies(model):
         strata, pooled = model.outcome_.astype(int), PopulationClassifier

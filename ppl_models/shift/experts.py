@@ -8,7 +8,7 @@ import numpy as np
 from ..core.design import row_blocks
 from .folds import FOLD_ROWS
 from .forest import Forest
-from .outliers import far_outcomes, fences
+from .outliers import far_outcomes
 from .process import Kernel, Process
 from .warp import Warp, straight, warp_columns, warp_outcome
 
@@ -46,15 +46,15 @@ class Tuning:
         columns = warp_columns(x)
         z = columns(x)
         outcome = warp_outcome(z, y)
-        # A heavy tail would set the scale and pull on the rows near it. Far values here have a cause.
+        # A heavy tail would set the scale and pull on the rows near it. Far values left here have a cause.
         widths = np.inf if far_outcomes(y).any() else 0.5
-        tamed = outcome(y).clip(*fences(outcome(y), widths))
+        tamed = outcome(y).clip(*_fences(outcome(y), widths))
         spread = tamed.std() if np.ptp(tamed) else 1  # these first rows may all tie
         center, scale = outcome.center + outcome.scale * tamed.mean(), outcome.scale * spread
         outcome = replace(outcome, center=center, scale=scale)
-        bounds = fences(outcome(y), widths)
-        kernels = Kernel.tune(z, outcome(y).clip(*bounds), freedom=1), Kernel.tune(x, y, freedom=0.5)
-        return cls(columns, outcome, bounds, *kernels)
+        fences = _fences(outcome(y), widths)
+        kernels = Kernel.tune(z, outcome(y).clip(*fences), freedom=1), Kernel.tune(x, y, freedom=0.5)
+        return cls(columns, outcome, fences, *kernels)
 
     @property
     def scales(self) -> list[Warp]:
@@ -94,3 +94,10 @@ class Experts:
         mean, variance = np.swapaxes(moments, 0, 1)
         signed = np.vstack([mean[0], z.T]).clip(-2.5, 2.5)
         return Opinions(mean, variance, self.distance(x), np.vstack([signed, 1.5 * (abs(signed) - 0.8)]))
+
+
+def _fences(values: np.ndarray, widths: float) -> np.ndarray:
+    """Some widths of the middle 90% beyond each of its ends. Half a width is 3.3 deviations of a normal."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    margin = widths * (high - low) if high > low else np.ptp(values)
+    return np.array([low - margin, high + margin])

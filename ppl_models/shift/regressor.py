@@ -91,7 +91,7 @@ class ShiftRegressor(ShiftAware, Regressor):
         learned = x, y
         if not sound.all():
             warn_of_gross(self.outcome_name_, table.row_labels[~sound][np.argsort(order[~sound])])
-            y = self._standardize_by(order[sound])[order].round(DECIMALS)
+            y = self._leave_out(order[~sound])[order].round(DECIMALS)
             learned = x[sound], y[sound]
         tuning = Tuning.choose(*learned)
         at_random = random_folds(len(y))

@@ -54,9 +54,9 @@ def warp_columns(x: np.ndarray) -> Warp:
     return Warp(*np.transpose(chosen))
 
 
-def warp_outcome(x: np.ndarray, y: np.ndarray, among: np.ndarray | slice = slice(None)) -> Warp:
-    """The warp of y under which a Bayesian ridge regression on x gives `y[among]` the most evidence."""
-    options, y, (rows, columns) = _candidates(y), y[among], x.shape
+def warp_outcome(x: np.ndarray, y: np.ndarray) -> Warp:
+    """The warp under which a Bayesian ridge regression on x gives y the most evidence."""
+    options, (rows, columns) = _candidates(y), x.shape
     z = options(y[:, None])
     basis, singular, _ = linalg.svd(x - x.mean(axis=0), full_matrices=False)
     along = (basis.T @ z) ** 2

@@ -16,6 +16,7 @@ from ppl_models.personalized.bayesian.laplace import Laplace
 from ppl_models.personalized.bayesian.trees import PRIOR_STD, PRIOR_WEIGHT, weigh
 
 ROWS = 60
+DEALT = np.arange(ROWS) % FOLDS
 
 
 @pytest.fixture
@@ -82,16 +83,16 @@ def test_held_out_predictions_leave_the_row_out(fit):
 
 
 def test_out_of_fold_predictions_leave_the_fold_out(fit):
-    joint, held = covariance(fit), np.arange(ROWS) % FOLDS == 3
+    joint, held = covariance(fit), DEALT == 3
     expected = joint[held][:, ~held] @ np.linalg.solve(joint[~held][:, ~held], fit.y[~held])
-    np.testing.assert_allclose(Holdout.of(fit).out_of_fold[held], expected, atol=1e-6)
+    np.testing.assert_allclose(Holdout.of(fit, DEALT).out_of_fold[held], expected, atol=1e-6)
 
 
 def test_a_folds_outcomes_reach_none_of_its_predictions(fit):
-    before = Holdout.of(fit).by_fold
+    before = Holdout.of(fit, DEALT).by_fold
     fit.y[3::FOLDS] += 5
     fit.update(0)
-    after = Holdout.of(fit).by_fold
+    after = Holdout.of(fit, DEALT).by_fold
     np.testing.assert_allclose(after[3], before[3], atol=1e-6)
     assert np.abs(after[4] - before[4]).mean() > 0.1
 

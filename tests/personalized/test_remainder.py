@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import expit
 from sklearn.base import clone
 
 import ppl_models as ppl
 from ppl_models.personalized.bayesian import remainder
+from ppl_models.personalized.bayesian.holdout import FOLDS, deal_folds
 
 from .. import saved
 from .test_bayesian import Classifier, Regressor, apply
@@ -62,6 +64,27 @@ def test_there_is_none_where_the_lines_are_right():
     for seed in range(3):
         X, y, _ = curved(800, seed)
         assert Regressor(covariates="u").fit(X, y - X["b"] ** 2).remainder_share_ == 0
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_copies_of_rows_do_not_pass_for_a_remainder(seed):
+    X, y, _ = curved(400, seed)
+    rows = np.random.default_rng(seed).integers(400, size=800)
+    assert Regressor(covariates="u").fit(X.iloc[rows], (y - X["b"] ** 2).iloc[rows]).remainder_share_ == 0
+
+
+def test_equal_rows_share_a_fold_unless_they_meet_by_chance():
+    rng = np.random.default_rng(0)
+    folds = deal_folds(rng.normal(size=(100, 3)).repeat(2, axis=0))
+    np.testing.assert_array_equal(folds[::2], folds[1::2])
+    np.testing.assert_array_equal(deal_folds(rng.integers(3, size=(200, 2)) * 1.0), np.arange(200) % FOLDS)
+
+
+def test_target_rows_leave_sigma_and_loo_sound():
+    (X, y, _), target = curved(800, 0), curved(2000, 1)[0].query("b > 1")
+    tree = Regressor(covariates="u").fit(X, y, target).to_datatree()
+    assert float(tree["posterior"]["sigma"].mean()) == pytest.approx(NOISE, rel=0.25)
+    assert az.loo(tree).elpd / 800 == pytest.approx(stats.norm(0, NOISE).logpdf(NOISE), abs=0.3)
 
 
 def test_beyond_the_data_the_curve_is_in_doubt(model):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from ...core.design import row_blocks
 from ...shift.forest import Forest
 from .bases import averaged
 from .expansion import Rows
-from .holdout import FOLDS
+from .holdout import Holdout
 
 TREES = 100
 FOLD_TREES, SMALL_FOLD_TREES, SMALL = 10, 40, 500  # among few rows, the trees' scatter would sway the verdict
@@ -41,13 +41,12 @@ class Trees:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The forest's weight, the log Bayes factor against a weight of 0, and each row's held-out step.
+    """The forest's weight, which is 0 unless the Bayes factor is against that, and each row's held-out step.
 
     `excess` is the mean deviance that the steps lose by having fewer trees than the final forest.
     """
 
     weight: float
-    evidence: float
     steps: np.ndarray
     excess: float
 
@@ -66,12 +65,12 @@ class Grower:
         forest = Forest.fit(self.points, self._residual(mean)[0], TREES, self.rng, COLUMN_SHARE)
         return Trees(forest, weight, self.classification)
 
-    def trial(self, by_fold: np.ndarray, may_give_up: bool) -> Trial:
+    def trial(self, holdout: Holdout) -> Trial:
         """Grow a few trees without each fold, and see how well they predict its residuals."""
         steps, products, squares, scatter = np.zeros((4, len(self.y)))
         count = SMALL_FOLD_TREES if len(self.y) < SMALL else FOLD_TREES
-        for fold, mean in enumerate(by_fold):
-            held, (residual, curvature) = np.arange(len(self.y)) % FOLDS == fold, self._residual(mean)
+        for fold, mean in enumerate(holdout.by_fold[: holdout.folds.max() + 1]):
+            held, (residual, curvature) = holdout.folds == fold, self._residual(mean)
             forest = Forest.fit(self.points[~held], residual[~held], count, self.rng, COLUMN_SHARE)
             by_tree = forest.mean[forest.leaves(self.points[held])] / _scale(mean[held], self.classification)
             steps[held] = by_tree.mean(axis=0)
@@ -79,9 +78,15 @@ class Grower:
             scatter[held] = curvature[held] * by_tree.var(axis=0, ddof=1) * (1 / count - 1 / TREES)
             squares[held] = curvature[held] * steps[held] ** 2 - scatter[held]
             weight, evidence = weigh(self.relevance * products, self.relevance @ squares)
-            if may_give_up and evidence < HOPELESS and np.count_nonzero(steps) >= SMALL / 2:
+            if evidence < HOPELESS and np.count_nonzero(steps) >= SMALL / 2:
                 break
-        return Trial(weight, evidence, weight * steps, weight**2 * float(scatter.mean()))
+        if evidence <= 0:
+            weight = 0.0
+        return Trial(weight, weight * steps, weight**2 * float(np.average(scatter, weights=self.relevance)))
+
+    def deviance(self, mean: np.ndarray) -> float:
+        losses = -2 * log_expit((2 * self.y - 1) * mean) if self.classification else (self.y - mean) ** 2
+        return float(np.average(losses, weights=self.relevance))
 
     def _residual(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """On the outcome's scale, with the loss's curvature in the linear predictor."""
