@@ -5,13 +5,14 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
+from ..core.design import with_intercept
 from ..core.notices import listed, warn
 
 MIN_GAP = 5.0  # as a ratio of distances from the median
 SURPRISE = 7.0  # minus the log probability that the tail itself leaves such a gap
 MIN_TAIL, MAX_TAIL = 5, 20
 MAX_SHARE, MAX_CODE_SHARE = 0.02, 0.2
-MAX_USUAL_ROWS = 4000
+SAMPLE_ROWS, ROWS_PER_LEVEL = 4000, 3
 
 
 def far_outcomes(y: np.ndarray) -> np.ndarray:
@@ -39,16 +40,25 @@ def gross_outcomes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Which of the shuffled rows have a far outcome that neither a line nor a group in x explains."""
     gross = far_outcomes(y)
     if gross.any():
-        far, usual = np.flatnonzero(gross), np.flatnonzero(~gross)[:MAX_USUAL_ROWS]
-        y = y - y[usual].mean()
+        far, usual = np.flatnonzero(gross), np.flatnonzero(~gross)[:SAMPLE_ROWS]
+        x, y = with_intercept(x), y - y[usual].mean()  # x may have no columns
         line = Ridge().fit(x[usual], y[usual]).predict(x[far])
-        forest = RandomForestRegressor(50, max_depth=6, oob_score=True, random_state=0)
-        rows = np.append(far, usual)
-        chance = forest.fit(x[rows], gross[rows]).oob_prediction_[: len(far)]
         # Values that repeat exactly look like a code, unless the whole of their group has them.
-        grouped = chance > np.where(pd.Series(y[far]).duplicated(keep=False), 0.85, 0.3)
+        grouped = _chance_of_far(x, gross) > np.where(pd.Series(y[far]).duplicated(keep=False), 0.85, 0.3)
         gross[far] = ~grouped & (np.abs(y[far] - line) > np.abs(y[far]) / 2)
     return gross
+
+
+def _chance_of_far(x: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """For each far row, how often others are far if they are near it, or share its level in a column."""
+    sampled = min(len(x), SAMPLE_ROWS)
+    forest = RandomForestRegressor(50, max_depth=6, max_samples=sampled, oob_score=True, random_state=0)
+    chance = forest.fit(x, far).oob_prediction_[far]
+    for column in x.T:
+        level = pd.factorize(column)[0]
+        if level.max() < len(x) / ROWS_PER_LEVEL:
+            chance = np.maximum(chance, ((np.bincount(level, far) - 1) / np.bincount(level))[level[far]])
+    return chance
 
 
 def warn_of_gross(outcome: str, rows: pd.Index) -> None:
