@@ -16,6 +16,7 @@ SHIFT_MODELS = {
 }
 PERSONALIZED_MODELS = {
     "bayesian": "BayesianPersonalized",
+    "bayesian-lines": "BayesianPersonalized",
     "distance-matching": "Personalized",
     "varying": "VaryingCoefficient",
 }

@@ -62,8 +62,12 @@ def personalize(args: argparse.Namespace) -> None:
     kind = "Classifier" if y.nunique() == 2 else "Regressor"
     names = [PERSONALIZED_MODELS[args.model] + kind, f"Population{kind}"]
     models = {name: getattr(ppl, name)(covariates=covariates) for name in names}
+    if args.model == "bayesian-lines":
+        models[names[0]].set_params(nonlinear=False)
     say(f"fitting {names[0]} to {len(X):,} rows.")
     model = models[names[0]].fit(X, y)
+    if getattr(model, "remainder_share_", 0):
+        say("the intercepts include a nonlinear remainder. --model bayesian-lines leaves it out.")
     say("comparing it with the pooled model on held-out rows.")
     comparison = ppl.compare(
         models, X, y, cv=_splits(len(X), is_classifier(model)), confidence=args.confidence

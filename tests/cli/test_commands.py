@@ -54,6 +54,14 @@ def test_personalize_writes_coefficients_and_text_stays_text(tables, two_classes
     assert not pd.read_csv("out/predictions.csv")["prediction"].eq("+up").any()
 
 
+@pytest.mark.parametrize("model", ["bayesian", "bayesian-lines"])
+def test_the_remainder_is_announced_and_can_be_left_out(tables, model, capsys):
+    tables[0].assign(gain=tables[0]["gain"] + 5 * tables[0]["dose"] ** 2).to_parquet("t.parquet")
+    assert run(f"personalize t.parquet --outcome gain --covariates age,site --out out --model {model}") == 0
+    announced = "nonlinear remainder" in "".join(capsys.readouterr())
+    assert announced == (ppl.load("out/model.ppl").remainder_share_ > 0) == (model == "bayesian")
+
+
 def test_skipped_rows_keep_their_place(tables):
     tables[1].assign(dose=tables[1]["dose"].mask(tables[1].index == 3)).to_csv("gap.csv", index=False)
     assert run("shift source.csv gap.csv --outcome gain --model robust --skip-incomplete --out out") == 0
