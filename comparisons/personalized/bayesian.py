@@ -92,7 +92,8 @@ def real(out: Path, jobs: int) -> pd.DataFrame:
         peers["contextualized"] = [*TASKS]
     for peer, names in peers.items():
         results[peer] = pd.Series(run_tasks(peer_loss, [(name, peer) for name in names], out, jobs), names)
-    return _with_shares(results)
+    lines = results.pop("lines alone") / results["lightgbm"]
+    return _with_shares(results).assign(**{"lines' share of lightgbm": lines})
 
 
 def _with_shares(results: pd.DataFrame) -> pd.DataFrame:
@@ -105,11 +106,10 @@ def _with_shares(results: pd.DataFrame) -> pd.DataFrame:
 
 def geometric_means(results: pd.DataFrame) -> pd.DataFrame:
     """Over the regression tables, which are those with predictive intervals."""
-    results = results.dropna(subset="coverage")
+    # Parkinsons' scores were interpolated between visits, so a smooth model predicts them almost exactly.
+    results = results.dropna(subset="coverage").drop("parkinsons")
     logs, aside = np.log(results.filter(like="share of")), results["set_aside"]
     means = {"development": logs[~aside].mean(), "set aside": logs[aside].mean(), "all": logs.mean()}
-    # Its scores were interpolated between visits, so a smooth model predicts them almost exactly.
-    means["all but parkinsons"] = logs.drop("parkinsons").mean()
     return np.exp(pd.DataFrame(means).T)
 
 
