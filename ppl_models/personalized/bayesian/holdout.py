@@ -18,10 +18,12 @@ def deal_folds(points: np.ndarray) -> np.ndarray:
 
     A copy of a row would otherwise give its outcome away, and pass for something that was learned.
     """
-    frame, rows = pd.DataFrame(points), len(points)
-    shares = [values.groupby(values, dropna=False).transform("size") / rows for _, values in frame.items()]
-    by_chance = np.log(shares).sum(axis=0) > np.log(CHANCE_TWINS / rows)
-    twins = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    rows, log_chance = len(points), np.zeros(len(points))
+    for values in points.T:
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        log_chance += np.log(np.bincount(codes) / rows)[codes]
+    by_chance = log_chance > np.log(CHANCE_TWINS / rows)
+    twins = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(points), index=False))[0]
     return pd.factorize(np.where(by_chance, rows + np.arange(rows), twins))[0] % FOLDS
 
 

@@ -15,7 +15,7 @@ TREES = 100
 FOLD_TREES, SMALL_FOLD_TREES, SMALL = 10, 40, 500  # among few rows, the trees' scatter would sway the verdict
 COLUMN_SHARE = 0.5
 PRIOR_WEIGHT, PRIOR_STD = 0.9, 0.3  # given that the forest finds anything
-HOPELESS = -4.0  # the log Bayes factor at which a trial gives up
+HOPELESS = -1000.0  # the log Bayes factor times the rows tested, at which any gain left to find is slight
 CURVATURE_FLOOR = 0.05  # so that a small error in a probability near 0 is no leap in its logit
 
 
@@ -78,7 +78,7 @@ class Grower:
             scatter[held] = curvature[held] * by_tree.var(axis=0, ddof=1) * (1 / count - 1 / TREES)
             squares[held] = curvature[held] * steps[held] ** 2 - scatter[held]
             weight, evidence = weigh(self.relevance * products, self.relevance @ squares)
-            if evidence < HOPELESS and np.count_nonzero(steps) >= SMALL / 2:
+            if evidence * np.count_nonzero(holdout.folds <= fold) < HOPELESS:
                 break
         if evidence <= 0:
             weight = 0.0
