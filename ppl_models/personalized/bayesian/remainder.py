@@ -60,7 +60,7 @@ def find_remainder(
     rows, relevance = _rows(coordinates, table), importance(log_weight[sample])
     grower = Grower(coordinates.filled(rows.u[sample]), line.y[sample], relevance, classification, rng)
     holdout = plain = Holdout.of(line, deal_folds(table.values[sample]))
-    trial, before = grower.trial(holdout), grower.deviance(plain.out_of_fold)
+    trial, before = grower.trial(holdout, may_give_up=True), grower.deviance(plain.out_of_fold)
     if not trial.weight:
         return None
 
@@ -68,7 +68,7 @@ def find_remainder(
     bends, fit = train(rows, line.y, log_weight, classification, len(table.columns), offset)
     bent = plain + Holdout.of(fit, plain.folds)
     if any(part.chosen for part in bends.expansion.parts) and grower.deviance(bent.out_of_fold) < before:
-        holdout, trial = bent, grower.trial(bent)
+        holdout, trial = bent, grower.trial(bent, may_give_up=False)
 
     mean, first = holdout.out_of_fold + trial.steps, slice(BLOCK_ROWS)
     share = min(1 - (grower.deviance(mean) - trial.excess) / before, MAX_SHARE)

@@ -65,7 +65,7 @@ class Grower:
         forest = Forest.fit(self.points, self._residual(mean)[0], TREES, self.rng, COLUMN_SHARE)
         return Trees(forest, weight, self.classification)
 
-    def trial(self, holdout: Holdout) -> Trial:
+    def trial(self, holdout: Holdout, may_give_up: bool) -> Trial:
         """Grow a few trees without each fold, and see how well they predict its residuals."""
         steps, products, squares, scatter = np.zeros((4, len(self.y)))
         count = SMALL_FOLD_TREES if len(self.y) < SMALL else FOLD_TREES
@@ -78,7 +78,7 @@ class Grower:
             scatter[held] = curvature[held] * by_tree.var(axis=0, ddof=1) * (1 / count - 1 / TREES)
             squares[held] = curvature[held] * steps[held] ** 2 - scatter[held]
             weight, evidence = weigh(self.relevance * products, self.relevance @ squares)
-            if evidence * np.count_nonzero(holdout.folds <= fold) < HOPELESS:
+            if may_give_up and evidence * np.count_nonzero(holdout.folds <= fold) < HOPELESS:
                 break
         if evidence <= 0:
             weight = 0.0
