@@ -172,9 +172,14 @@ class Regressor(RegressorMixin, Model):
             )
         return values
 
-    def _leave_out(self, positions: np.ndarray) -> np.ndarray:
-        """Note some training rows as left out, and return the outcome as the others standardize it."""
+    def _leave_out(self, positions: np.ndarray, labels: pd.Index) -> np.ndarray:
+        """Name the training rows with gross outcomes, and return the outcome as the others standardize it."""
         self.left_out_, others = tuple(sorted(positions.tolist())), np.delete(self.outcome_, positions)
+        warn(
+            f"The outcome {self.outcome_name_!r} is far from all others in rows "
+            f"{listed(labels[np.sort(positions)])}, and no column explains it. The mean is fitted without "
+            "them. Check them for errors, and for codes such as 9999."
+        )
         self.y_center_, self.y_scale_ = float(others.mean()), float(others.std())
         return (self.outcome_ - self.y_center_) / self.y_scale_
 

@@ -143,6 +143,14 @@ def require_within_limits(rows: int, columns: int, role: str) -> None:
         )
 
 
+def find_sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A site is a distinct point. Returns each row's site, and each site's first row."""
+    site = np.zeros(len(points), dtype=int)
+    for values in points.T:
+        site = pd.factorize(site * len(points) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+    return site, np.unique(site, return_index=True)[1]
+
+
 def shuffled_rows(table: Table, y: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
     """A random order of the rows, for folds and subsamples.
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.options import check_count, check_number
-from ..core.tables import Table
+from ..core.tables import Table, find_sites
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .matching import Matching, Start, fit_matching
 from .metric import Distance, Metric
 from .neighbours import LEAF
 from .selection import Method, Rows, Search, Settings, clearly_lower
-from .trend import Trend, find_sites, fit_trend
+from .trend import Trend, fit_trend
 from .varying import choose_ridge, population, principal_axes, ridges_near
 
 FIRST_GUESS = {"trend": 1.0, "freedom": 0.3, "gamma": 0.1, "l1": 0.0}

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from ..core.design import row_blocks
+from ..core.tables import find_sites
 from . import objectives
 from .metric import Metric
 from .neighbours import Forest
 from .optimizer import minimize
 from .selection import Rows
-from .trend import Trend, find_sites, tidy_weights
+from .trend import Trend, tidy_weights
 from .varying import principal_axes, prior_sd
 
 REFRESHES = 1

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..core.design import row_blocks
+from ..core.tables import find_sites
 from .metric import Metric
 from .selection import Rows
 from .varying import even_directions, fit_population, fit_varying, principal_axes
@@ -65,14 +65,6 @@ def fit_trend(metric: Metric, rows: Rows, scale: float, ridge: float) -> tuple[n
         spread = np.sqrt(squares) + 1e-6
         directions = axes * np.sqrt(spread / spread.sum())
     return fit(rows, LANDMARKS, 3e-5)
-
-
-def find_sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A site is a distinct point. Returns each row's site, and each site's first row."""
-    site = np.zeros(len(points), dtype=int)
-    for values in points.T:
-        site = pd.factorize(site * len(points) + pd.factorize(values, use_na_sentinel=False)[0])[0]
-    return site, np.unique(site, return_index=True)[1]
 
 
 def tidy_weights(weights: np.ndarray) -> np.ndarray:

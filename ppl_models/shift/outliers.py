@@ -6,7 +6,6 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
 from ..core.design import with_intercept
-from ..core.notices import listed, warn
 
 MIN_GAP = 5.0  # as a ratio of distances from the median
 SURPRISE = 7.0  # minus the log probability that the tail itself leaves such a gap
@@ -59,10 +58,3 @@ def _chance_of_far(x: np.ndarray, far: np.ndarray) -> np.ndarray:
         if level.max() < len(x) / ROWS_PER_LEVEL:
             chance = np.maximum(chance, ((np.bincount(level, far) - 1) / np.bincount(level))[level[far]])
     return chance
-
-
-def warn_of_gross(outcome: str, rows: pd.Index) -> None:
-    warn(
-        f"The outcome {outcome!r} is far from all others in rows {listed(rows)}, and no column explains it. "
-        "The mean is fitted without them. Check them for errors, and for codes such as 9999."
-    )

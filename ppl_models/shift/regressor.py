@@ -15,7 +15,7 @@ from ..core.tables import Table, shuffled_rows
 from .base import RatioOption, ShiftAware
 from .experts import EXPERTS, Opinions, Tuning
 from .folds import FOLD_ROWS, random_folds, shifted_folds
-from .outliers import gross_outcomes, warn_of_gross
+from .outliers import gross_outcomes
 from .pool import USES_X, Pool
 from .warp import Unwarped
 
@@ -82,7 +82,7 @@ class ShiftRegressor(ShiftAware, Regressor):
 
     def _fit(self, table: Table, y: np.ndarray) -> None:
         rng = np.random.default_rng(self.random_state)
-        order = shuffled_rows(table, y, rng)
+        order, labels = shuffled_rows(table, y, rng), table.row_labels
         table, y = table[order], y[order].round(DECIMALS)
         self._arrange_terms(table, rng)
         x = self._terms(table)
@@ -90,8 +90,7 @@ class ShiftRegressor(ShiftAware, Regressor):
         sound = ~gross_outcomes(x, y)
         learned = x, y
         if not sound.all():
-            warn_of_gross(self.outcome_name_, table.row_labels[~sound][np.argsort(order[~sound])])
-            y = self._leave_out(order[~sound])[order].round(DECIMALS)
+            y = self._leave_out(order[~sound], labels)[order].round(DECIMALS)
             learned = x[sound], y[sound]
         tuning = Tuning.choose(*learned)
         at_random = random_folds(len(y))

@@ -6,7 +6,7 @@ from scipy import special
 from ...core.distributions import Predictive, averaged_logit, normal
 from ...core.estimator import Classifier, Regressor
 from ...core.tables import Table
-from ...shift.outliers import far_outcomes, gross_outcomes, warn_of_gross
+from ...shift.outliers import far_outcomes, gross_outcomes
 from .base import BayesianPersonalized
 from .coordinates import Coordinates
 
@@ -61,8 +61,7 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
         x = np.hstack([self.design_.matrix(table)[order], coordinates.filled(coordinates.read(covariates))])
         if not (gross := gross_outcomes(x, y[order])).any():
             return order, y
-        warn_of_gross(self.outcome_name_, table.row_labels[np.sort(order[gross])])
-        return order[~gross], self._leave_out(order[gross])
+        return order[~gross], self._leave_out(order[gross], table.row_labels)
 
     def _predict(self, table: Table) -> Predictive:
         rows, noise = self._rows(table), (self.remainder_ or self.fitted_).noise

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from ...core.tables import find_sites
 from .expansion import BLOCK_ROWS
 from .laplace import Laplace, spread_of
 
@@ -23,8 +24,7 @@ def deal_folds(points: np.ndarray) -> np.ndarray:
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         log_chance += np.log(np.bincount(codes) / rows)[codes]
     by_chance = log_chance > np.log(CHANCE_TWINS / rows)
-    twins = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(points), index=False))[0]
-    return pd.factorize(np.where(by_chance, rows + np.arange(rows), twins))[0] % FOLDS
+    return pd.factorize(np.where(by_chance, rows + np.arange(rows), find_sites(points)[0]))[0] % FOLDS
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,9 +66,10 @@ def find_remainder(
 
     offset = np.append(plain.mean, line.fitted[sample.stop :])
     bends, fit = train(rows, line.y, log_weight, classification, len(table.columns), offset)
-    bent = plain + Holdout.of(fit, plain.folds)
-    if any(part.chosen for part in bends.expansion.parts) and grower.deviance(bent.out_of_fold) < before:
-        holdout, trial = bent, grower.trial(bent, may_give_up=False)
+    if any(part.chosen for part in bends.expansion.parts):
+        bent = plain + Holdout.of(fit, plain.folds)
+        if grower.deviance(bent.out_of_fold) < before:
+            holdout, trial = bent, grower.trial(bent, may_give_up=False)
 
     mean, first = holdout.out_of_fold + trial.steps, slice(BLOCK_ROWS)
     share = min(1 - (grower.deviance(mean) - trial.excess) / before, MAX_SHARE)
@@ -77,7 +78,7 @@ def find_remainder(
     variance = holdout.variance - share * plain.variance
     noise = None if classification else Noise.fit(line, relevance, mean[first], variance[first])
     trees = grower.grow(holdout.mean, trial.weight) if trial.weight else None
-    found = Remainder(coordinates, bends if holdout is bent else None, trees, noise, share, np.empty(0))
+    found = Remainder(coordinates, None if holdout is plain else bends, trees, noise, share, np.empty(0))
     held_out[order[sample]] = mean - line.fitted[sample]
     if len(table) > sample.stop:
         held_out[order[sample.stop :]] = found.moments(table[sample.stop :], offset[sample.stop :])[0]
