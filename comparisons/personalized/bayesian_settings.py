@@ -1,6 +1,6 @@
 """The Bayesian model's tables and generators, each fixed before any model was scored on it.
 
-Those in `SET_ASIDE` were first scored when the design was final.
+Those in `SET_ASIDE` were not scored while it was designed. docs/results.md names the one later choice.
 """
 
 from collections.abc import Callable
