@@ -15,6 +15,7 @@ from tqdm import tqdm
 from .sources import FOLDER_VARIABLE
 
 ROOT = Path(__file__).parents[1]
+MODEL_FOLDERS = ("data", "families", "learners", "base", "linear", "shift", "personalized")
 
 
 def study_parser(description: str | None) -> argparse.ArgumentParser:
@@ -45,7 +46,7 @@ def run_tasks(
 
 def package_stamp() -> str:
     """Changes whenever the models' code does, so that a study never reports stale results."""
-    folders = [ROOT / "ppl_models" / name for name in ("core", "linear", "shift", "personalized")]
+    folders = [ROOT / "ppl_models" / name for name in MODEL_FOLDERS]
     files = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 

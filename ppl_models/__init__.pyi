@@ -1,4 +1,4 @@
-from .core.distributions import Predictive as Predictive
+from .families.distributions import Predictive as Predictive
 from .linear.bayesian import BayesianLinearRegressor as BayesianLinearRegressor
 from .linear.simple import BaselineRegressor as BaselineRegressor
 from .linear.simple import LeastSquaresRegressor as LeastSquaresRegressor

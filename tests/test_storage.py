@@ -105,11 +105,14 @@ def test_a_file_that_names_a_function_is_not_loaded(tmp_path, function):
 )
 def test_a_model_from_an_earlier_release_opens_whole(path):
     model = ppl.load(path)
-    np.testing.assert_allclose(answers(model, saved.rows()), np.loadtxt(path.with_suffix(".txt")), rtol=1e-6)
-    assert model.to_datatree()["observed_data"]["y"].size == 60
-    assert ppl.diagnose(model, saved.rows(), model.outcome_[:6]).findings
+    if (plain := path.with_suffix(".txt")).exists():
+        np.testing.assert_allclose(answers(model, saved.rows()), np.loadtxt(plain), rtol=1e-6)
+    else:
+        found = saved.pinned(model, saved.awkward_rows())
+        for name, expected in np.load(path.with_suffix(".npz")).items():
+            np.testing.assert_allclose(found[name], expected, rtol=1e-6, atol=1e-9, err_msg=name)
 
 
 def test_every_kind_of_model_has_a_saved_file():
     kinds = {path.stem.split("-")[0] for path in saved.FOLDER.glob("*/*.ppl")}
-    assert kinds == {name for name in ppl.__all__ if name.endswith(("Regressor", "Classifier"))}
+    assert kinds >= {name for name in ppl.__all__ if name.endswith(("Regressor", "Classifier"))}

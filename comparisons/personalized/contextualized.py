@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ppl_models.core.design import Design, expand, usable_scale
-from ppl_models.core.tables import Table, read_table
+from ppl_models.data.design import Design, expand, usable_scale
+from ppl_models.data.tables import Table, read_table
 
 PYTHON_VARIABLE = "CONTEXTUALIZED_PYTHON"
 WORKER = Path(__file__).with_name("contextualized_worker.py")

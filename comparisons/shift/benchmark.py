@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import ppl_models as ppl
-from ppl_models.core.distributions import Affine, Predictive
+from ppl_models.families.distributions import Affine, Predictive
 
 from ..runner import package_stamp, publish, run_tasks, study_parser
 from .natural import NATURAL_SHIFTS

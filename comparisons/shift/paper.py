@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import ppl_models as ppl
-from ppl_models.core.estimator import Regressor
+from ppl_models.base.estimator import Regressor
 
 from ..runner import package_stamp, publish, run_tasks, study_parser
 from .settings import NATURAL, SOURCE_SIZES, paper_setting, seeds_of

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.linear_model import BayesianRidge, LogisticRegression
 
-from ppl_models.core.distributions import Predictive, normal
+from ppl_models.families.distributions import Predictive, normal
 
 from .settings import Shift
 

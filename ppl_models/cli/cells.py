@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..core.columns import looks_measured
+from ..data.columns import looks_measured
 from .sheets import key
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]

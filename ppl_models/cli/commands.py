@@ -11,10 +11,10 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 import ppl_models as ppl
 
-from ..core.columns import Column
 from ..core.files import staged
 from ..core.notices import listed
-from ..core.tables import read_table
+from ..data.columns import Column
+from ..data.tables import read_table
 from . import PERSONALIZED_MODELS, SHIFT_MODELS, say
 from .inputs import Input
 from .outputs import row_results, write_tables

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..core.columns import Column
 from ..core.notices import listed
+from ..data.columns import Column
 from . import say
 from .cells import MISSING, Spelling, categories, parse, usual_decimal
 from .sheets import key, read_sheet

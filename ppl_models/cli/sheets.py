@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
 from ..core.notices import listed
-from ..core.tables import as_frame, require_within_limits
+from ..data.tables import as_frame, require_within_limits
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_TITLE_ROWS = 50

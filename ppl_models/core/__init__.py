@@ -1,1 +1,1 @@
-"""Tables, units, distributions, compilation, optimization and sampling. Knows no model."""
+"""Plumbing that knows no statistics: threads, compilation, files, options and notices."""

@@ -15,8 +15,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..core.notices import listed, progress, warn
 from ..core.options import check_number
-from ..core.outcomes import as_series
-from ..core.tables import read_table
+from ..data.outcomes import as_series
+from ..data.tables import read_table
 from .overlap import MAX_PARETO_K, Overlap, estimate_log_weight, measure_overlap
 from .pointwise import classifies, score_by_loo, score_rows, trained_on
 from .scores import TIED, Averaging, score_table

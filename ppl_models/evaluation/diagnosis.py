@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.estimator import Model
+from ..base.estimator import Model
 from ..core.notices import warn
-from ..core.outcomes import as_series, read_numbers
-from ..core.tables import Table
+from ..data.outcomes import as_series, read_numbers
+from ..data.tables import Table
 from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
 from .overlap import Overlap, estimate_log_weight, measure_overlap

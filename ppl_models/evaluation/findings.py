@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ..core.tables import Table
+from ..data.tables import Table
 from .overlap import Overlap
 
 Level = Literal["ok", "note", "problem"]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.design import row_blocks
 from ..core.notices import listed
+from ..core.threads import row_blocks
 from .findings import Finding
 from .overlap import MAX_PARETO_K
 from .pointwise import classifies, loo_weights

@@ -11,8 +11,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 
-from ..core.design import expand, term_names, usable_scale
-from ..core.tables import Table, shuffled_rows
+from ..data.design import expand, term_names, usable_scale
+from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight, comparable
 from ..shift.ratio import DensityRatio
 from .pointwise import smoothed_log_weights

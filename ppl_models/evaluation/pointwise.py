@@ -9,10 +9,10 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.design import row_blocks
-from ..core.distributions import Predictive, normal, tail_probability
 from ..core.notices import listed, progress
-from ..core.outcomes import read_numbers
+from ..core.threads import row_blocks
+from ..data.outcomes import read_numbers
+from ..families.distributions import Predictive, normal, tail_probability
 
 LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log loss
 

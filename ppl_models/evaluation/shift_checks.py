@@ -6,9 +6,9 @@ import numpy as np
 from scipy import stats
 from sklearn.linear_model import RidgeCV
 
-from ..core.design import usable_scale
 from ..core.notices import listed
-from ..core.tables import Table
+from ..data.design import usable_scale
+from ..data.tables import Table
 from ..shift.base import comparable
 from .findings import Finding
 from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, all_terms, out_of_bag, outside_support

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg, stats
 
-from ..core.design import row_blocks
-from ..core.distributions import Predictive, Rows, normal, student_t
 from ..core.notices import listed
 from ..core.options import check_choice, check_count, check_normal, check_number
-from ..core.posterior import Posterior
-from ..core.sampler import sample_nuts
-from ..core.tables import Table
+from ..core.threads import row_blocks
+from ..data.tables import Table
+from ..families.distributions import Predictive, Rows, normal, student_t
+from ..learners.posterior import Posterior
+from ..learners.sampler import sample_nuts
 from .conjugate import Diagonalized, diagonalize, given_noise, pack, pymc_model
 from .line import Line, LineRegressor, least_squares, triangular_factor
 

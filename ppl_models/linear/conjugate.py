@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..core.estimator import MIN_NOISE
+from ..base.estimator import MIN_NOISE
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import linalg
 from sklearn.linear_model import RidgeCV
 
-from ..core.design import row_blocks
-from ..core.distributions import Predictive, normal
-from ..core.estimator import MIN_NOISE, Regressor
-from ..core.tables import Table
+from ..base.estimator import MIN_NOISE, Regressor
+from ..core.threads import row_blocks
+from ..data.tables import Table
+from ..families.distributions import Predictive, normal
 
 
 @dataclass(frozen=True, eq=False)

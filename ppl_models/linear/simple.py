@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from ..core.notices import warn
-from ..core.tables import Table
+from ..data.tables import Table
 from .line import Line, LineRegressor, least_squares
 
 

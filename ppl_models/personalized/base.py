@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.design import with_intercept
-from ..core.estimator import Model
+from ..base.estimator import Model
 from ..core.notices import listed
-from ..core.tables import Table
+from ..data.design import with_intercept
+from ..data.tables import Table
 
 Covariates = Sequence[str | int] | str | int | None
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.options import check_count, check_number
-from ..core.tables import Table
+from ..data.tables import Table
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .mixture import Components, fit_mixture

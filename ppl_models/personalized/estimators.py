@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.options import check_count, check_number
-from ..core.tables import Table, find_sites
+from ..data.tables import Table, find_sites
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .matching import Matching, Start, fit_matching

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.design import with_intercept
-from ..core.distributions import Predictive
-from ..core.estimator import Classifier, Regressor
+from ..base.estimator import Classifier, Regressor
 from ..core.notices import progress, warn
-from ..core.tables import Table, shuffled_rows
+from ..data.design import with_intercept
+from ..data.tables import Table, shuffled_rows
+from ..families.distributions import Predictive
 from .base import PerRowModel
 from .selection import Method, Rows, Search, Settings
 from .spread import Spread

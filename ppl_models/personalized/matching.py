@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..core.design import row_blocks
-from ..core.tables import find_sites
+from ..core.threads import row_blocks
+from ..data.tables import find_sites
 from . import objectives
 from .metric import Metric
 from .neighbours import Forest

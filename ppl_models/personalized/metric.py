@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.notices import listed
-from ..core.tables import Table
+from ..data.tables import Table
 
 Distance = Callable[[Any, Any], Any] | Mapping[Any, Callable[[Any, Any], Any]] | None
 

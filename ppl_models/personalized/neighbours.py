@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.design import row_blocks
+from ..core.threads import row_blocks
 from .metric import Metric
 
 TREES = 8

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..core.distributions import Predictive, student_t
-from ..core.estimator import MIN_NOISE
+from ..base.estimator import MIN_NOISE
+from ..families.distributions import Predictive, student_t
 
 DEGREES_OF_FREEDOM = (3.0, 4.0, 6.0, 10.0, 30.0, 1000.0)
 

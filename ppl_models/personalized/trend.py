@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.design import row_blocks
-from ..core.tables import find_sites
+from ..core.threads import row_blocks
+from ..data.tables import find_sites
 from .metric import Metric
 from .selection import Rows
 from .varying import even_directions, fit_population, fit_varying, principal_axes

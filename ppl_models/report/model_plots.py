@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 
 from ..core.notices import listed
-from ..core.outcomes import as_series
-from ..core.tables import Table
+from ..data.outcomes import as_series
+from ..data.tables import Table
 from ..evaluation.diagnosis import model_overlap
 from ..evaluation.overlap import Overlap
 from .style import BAND, MUTED, SOURCE, TARGET, along, axes, label_column, literal, some_rows

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.estimator import Model
-from ..core.tables import Table
+from ..base.estimator import Model
+from ..data.tables import Table
 from ..evaluation.comparison import Comparison
 from ..evaluation.diagnosis import labelled_target_finding, model_findings, model_overlap
 from ..evaluation.findings import Diagnosis, worst_first

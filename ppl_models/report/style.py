@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..core.columns import Column
+from ..data.columns import Column
 
 SOURCE, TARGET, BAND, MUTED = "#D55E00", "#222222", "#0072B2", "#999999"
 SIZE = (5.6, 3.6)

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ..core.estimator import Model, all_or_nothing
-from ..core.tables import Table
+from ..base.estimator import Model, all_or_nothing
+from ..data.tables import Table
 from .ratio import DensityRatio
 
 RatioOption = DensityRatio | Callable[[Any], Any] | None

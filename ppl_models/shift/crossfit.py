@@ -13,7 +13,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
-from ..core.design import row_blocks
+from ..core.threads import row_blocks
 from .logistic import LinearLogWeight, fit_logistic
 
 FOLDS = 5

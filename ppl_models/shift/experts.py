@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.design import row_blocks
+from ..core.threads import row_blocks
 from .folds import FOLD_ROWS
 from .forest import Forest
 from .outliers import far_outcomes

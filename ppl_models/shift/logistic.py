@@ -7,10 +7,10 @@ from scipy import special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.design import usable_scale
 from ..core.graphs import Tensor, softplus
-from ..core.newton import RowObjective, minimize
 from ..core.notices import warn
+from ..data.design import usable_scale
+from ..learners.newton import RowObjective, minimize
 
 COLUMN_TEST_LEVEL = 0.001
 FEW_ROWS = 1_000

@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
-from ..core.design import with_intercept
+from ..data.design import with_intercept
 
 MIN_GAP = 5.0  # as a ratio of distances from the median
 SURPRISE = 7.0  # minus the log probability that the tail itself leaves such a gap

@@ -6,8 +6,8 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import linalg, optimize
 
-from ..core.design import row_blocks
 from ..core.graphs import Graph, Tensor, compiled
+from ..core.threads import row_blocks
 
 INDUCING_ROWS = 600
 TUNING_BLOCKS, BLOCK_ROWS = 4, 300

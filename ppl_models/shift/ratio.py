@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.design import Design, row_blocks
-from ..core.estimator import all_or_nothing
+from ..base.estimator import all_or_nothing
 from ..core.notices import warn
 from ..core.options import check_number
-from ..core.tables import Table, read_table, shuffled_rows
+from ..core.threads import row_blocks
+from ..data.design import Design
+from ..data.tables import Table, read_table, shuffled_rows
 from .crossfit import FOLDS, ClassifierScore, KernelScore, Score, cross_fit
 from .logistic import QuadraticLogWeight, fit_logistic
 

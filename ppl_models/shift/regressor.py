@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.design import row_blocks
-from ..core.distributions import Mixture, Predictive, student_t
-from ..core.estimator import Regressor
+from ..base.estimator import Regressor
 from ..core.notices import progress, warn
-from ..core.tables import Table, shuffled_rows
+from ..core.threads import row_blocks
+from ..data.tables import Table, shuffled_rows
+from ..families.distributions import Mixture, Predictive, student_t
 from .base import RatioOption, ShiftAware
 from .experts import EXPERTS, Opinions, Tuning
 from .folds import FOLD_ROWS, random_folds, shifted_folds

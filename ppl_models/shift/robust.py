@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.distributions import Predictive, normal
-from ..core.estimator import MIN_NOISE, Regressor
-from ..core.newton import RowObjective, minimize
+from ..base.estimator import MIN_NOISE, Regressor
 from ..core.notices import warn
 from ..core.options import check_choice, check_count, check_normal, check_number
-from ..core.tables import Table
+from ..data.tables import Table
+from ..families.distributions import Predictive, normal
+from ..learners.newton import RowObjective, minimize
 from ..linear.line import least_squares
 from ..linear.simple import range_normal
 from .base import RatioOption, ShiftAware

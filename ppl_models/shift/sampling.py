@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..core.design import Design
 from ..core.options import check_number
-from ..core.tables import read_table
+from ..data.design import Design
+from ..data.tables import read_table
 
 
 def biased_split(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ..core.distributions import Predictive, Rows
+from ..families.distributions import Predictive, Rows
 
 SKEW_EVIDENCE = 3.0  # nats by which a logarithm must beat the straight line
 

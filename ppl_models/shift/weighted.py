@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..core.options import check_number
-from ..core.tables import Table, shuffled_rows
+from ..data.tables import Table, shuffled_rows
 from ..linear.line import least_squares
 from ..linear.simple import LeastSquaresRegressor
 from .base import RatioOption, ShiftAware

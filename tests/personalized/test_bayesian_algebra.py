@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 from sklearn.gaussian_process.kernels import Matern
 
-from ppl_models.core.tables import read_table
+from ppl_models.data.tables import read_table
 from ppl_models.personalized.bayesian.bases import Smooth
 from ppl_models.personalized.bayesian.coordinates import Coordinates
 from ppl_models.personalized.bayesian.density import joint_kernel_loss

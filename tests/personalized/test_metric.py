@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppl_models.core.tables import read_table
+from ppl_models.data.tables import read_table
 from ppl_models.personalized.metric import Metric
 from ppl_models.personalized.neighbours import Forest
 

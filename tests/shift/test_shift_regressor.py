@@ -8,7 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 
 import ppl_models as ppl
-from ppl_models.core.distributions import normal, student_t
+from ppl_models.families.distributions import normal, student_t
 from ppl_models.shift import forest, process
 from ppl_models.shift.folds import matching_weights, random_folds, shifted_folds
 from ppl_models.shift.warp import Unwarped, Warp, warp_columns, warp_outcome

@@ -9,13 +9,13 @@ from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ...core.design import with_intercept
-from ...core.distributions import tail_probability
-from ...core.estimator import Classifier, Regressor
+from ...base.estimator import Classifier, Regressor
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
-from ...core.posterior import Posterior
-from ...core.tables import Table, shuffled_rows
+from ...data.design import with_intercept
+from ...data.tables import Table, shuffled_rows
+from ...families.distributions import tail_probability
+from ...learners.posterior import Posterior
 from ...shift.base import RatioOption, ShiftAware
 from ..base import Covariates, PerRowModel
 from .coordinates import Coordinates
@@ -46,11 +46,6 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "nonlinear" not in state:  # saved in format 1
-            state = {**state, "nonlinear": False, **({"remainder_": None} if "fitted_" in state else {})}
-        super().__setstate__(state)
 
     def without_remainder(self) -> Self:
         """The model that `nonlinear=False` would have fitted: its intercepts follow the covariates alone."""

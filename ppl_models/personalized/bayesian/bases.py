@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from ...core.design import row_blocks
+from ...core.threads import row_blocks
 from .coordinates import Coordinates
 from .density import correlation
 

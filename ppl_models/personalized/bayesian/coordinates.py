@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.tables import Table
+from ...data.tables import Table
 
 FILLS = 12
 MIN_WARP_GAIN = 0.15  # nats a value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from ...core.sampler import sample_nuts
+from ...learners.sampler import sample_nuts
 from .density import pymc_model
 from .laplace import Laplace
 

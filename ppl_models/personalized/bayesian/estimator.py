@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import special
 
-from ...core.distributions import Predictive, averaged_logit, normal
-from ...core.estimator import Classifier, Regressor
-from ...core.tables import Table
+from ...base.estimator import Classifier, Regressor
+from ...data.tables import Table
+from ...families.distributions import Predictive, averaged_logit, normal
 from ...shift.outliers import far_outcomes, gross_outcomes
 from .base import BayesianPersonalized
 from .coordinates import Coordinates

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ...core.tables import find_sites
+from ...data.tables import find_sites
 from .expansion import BLOCK_ROWS
 from .laplace import Laplace, spread_of
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 from sklearn.linear_model import BayesianRidge
 
-from ...core.distributions import Predictive, student_t
+from ...families.distributions import Predictive, student_t
 from .expansion import Rows
 from .laplace import MIN_VARIANCE, Laplace
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.tables import Table
+from ...data.tables import Table
 from .coordinates import Coordinates
 from .expansion import BLOCK_ROWS, Rows
 from .fitted import Fitted

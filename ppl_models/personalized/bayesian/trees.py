@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit
 
-from ...core.design import row_blocks
+from ...core.threads import row_blocks
 from ...shift.forest import Forest
 from .bases import averaged
 from .expansion import Rows

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppl_models as ppl
-from ppl_models.core.tables import read_table, shuffled_rows
+from ppl_models.data.tables import read_table, shuffled_rows
 
 from ..helpers import mixed_table
 

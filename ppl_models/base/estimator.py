@@ -17,12 +17,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .design import ROUNDING, Design
-from .distributions import Affine, Predictive, Rows, averaged_logit
-from .notices import listed, warn
-from .outcomes import as_series, read_classes, read_numbers
-from .posterior import Posterior
-from .tables import Table, read_table
+from ..core.notices import listed, warn
+from ..core.threads import one_blas_thread
+from ..data.design import ROUNDING, Design
+from ..data.outcomes import as_series, read_classes, read_numbers
+from ..data.tables import Table, read_table
+from ..families.distributions import Affine, Predictive, Rows, averaged_logit
+from ..learners.posterior import Posterior
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -38,7 +39,8 @@ def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> BaseEstimator:
         trial = copy.copy(self)
         trial.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        fit(trial, *args, **kwargs)
+        with one_blas_thread():
+            fit(trial, *args, **kwargs)
         self.__dict__ = trial.__dict__
         return self
 
@@ -77,6 +79,9 @@ class Model(BaseEstimator):
 
         check_is_fitted(self)
         return build_datatree(self, pointwise)
+
+    def without_rows(self) -> Self:
+        return self
 
     def likelihood(self, rows: Rows = slice(None)) -> Any:
         """The outcome's distribution in some training rows under each posterior draw: chain × draw × row."""
@@ -144,6 +149,7 @@ class Model(BaseEstimator):
 
 
 class Regressor(RegressorMixin, Model):
+    @one_blas_thread()
     def predict_dist(self, X: Any) -> Predictive:
         """The distribution of the outcome in each row of X, noise included."""
         table = self._read(X)
@@ -185,6 +191,7 @@ class Regressor(RegressorMixin, Model):
 
 
 class Classifier(ClassifierMixin, Model):
+    @one_blas_thread()
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of the second class in `classes_`."""
         table = self._read(X)

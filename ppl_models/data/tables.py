@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from ..core.notices import listed
 from .columns import Column, infer_kind
-from .notices import listed
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000

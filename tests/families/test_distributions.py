@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from ppl_models.core.distributions import Mixture, normal, student_t
+from ppl_models.families.distributions import Mixture, normal, student_t
 
 LOC, SCALE = np.array([-3.0, 0.0, 40.0]), np.array([0.5, 1.0, 7.0])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from .notices import listed
+from ..core.notices import listed
 
 Kind = Literal["number", "date", "category"]
 

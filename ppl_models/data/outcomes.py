@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..core.notices import listed
 from .columns import Column
-from .notices import listed
 from .tables import Table
 
 

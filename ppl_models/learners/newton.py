@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 
-from .design import row_blocks
-from .graphs import Graph, Tensor, compiled
+from ..core.graphs import Graph, Tensor, compiled
+from ..core.threads import row_blocks
 
 MANY_ROWS = 50_000
 THINNING = 12

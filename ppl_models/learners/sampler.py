@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .graphs import once
+from ..core.graphs import once
 
 
 @once

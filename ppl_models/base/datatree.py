@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .design import row_blocks
-from .notices import warn
-from .posterior import Posterior
+from ..core.notices import warn
+from ..core.threads import row_blocks
+from ..learners.posterior import Posterior
 
 if TYPE_CHECKING:
     from .estimator import Model

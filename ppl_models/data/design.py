@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.threads import row_blocks
 from .columns import Column
 from .tables import Table, require_within_limits
 
@@ -107,12 +108,6 @@ def usable_scale(scale: np.ndarray) -> np.ndarray:
 
 def with_intercept(x: np.ndarray) -> np.ndarray:
     return np.column_stack([x, np.ones(len(x))])
-
-
-def row_blocks(rows: int, width: int, cells: int = 250_000) -> list[slice]:
-    """Slices that cover the rows, each small enough that a block × width array stays in cache."""
-    step = max(256, cells // max(width, 1))
-    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def term_names(columns: Sequence[Column]) -> list[str]:

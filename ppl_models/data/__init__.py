@@ -1,0 +1,1 @@
+"""Tables in, the user's units out, and which rows belong together."""

@@ -1,0 +1,1 @@
+"""Laws of the outcome given its linear predictor, and their predictive distributions."""

@@ -1,0 +1,1 @@
+"""Features, the Laplace posterior, forests, Newton's method and the sampler."""

@@ -1,0 +1,47 @@
+"""The class behind each tag of a saved model. An estimator's tag is its public name.
+
+Classes may move freely. Tags and the names of fields are the format: to change one, raise FORMAT_VERSION
+and upgrade the earlier records.
+"""
+
+CLASSES = {
+    "column": "data.columns.Column",
+    "design": "data.design.Design",
+    "table": "data.tables.Table",
+    "draws": "learners.posterior.Posterior",
+    "line": "linear.line.Line",
+    "distance matching": "personalized.matching.Matching",
+    "mixture of lines": "personalized.mixture.Components",
+    "pivot trees": "personalized.neighbours.Forest",
+    "network": "personalized.network.Network",
+    "held-out spread": "personalized.spread.Spread",
+    "trend": "personalized.trend.Trend",
+    "linear coefficients": "personalized.varying.LinearCoefficients",
+    "classifier score": "shift.crossfit.ClassifierScore",
+    "cross-fitted score": "shift.crossfit.CrossFitted",
+    "kernel score": "shift.crossfit.KernelScore",
+    "linear log weight": "shift.logistic.LinearLogWeight",
+    "quadratic log weight": "shift.logistic.QuadraticLogWeight",
+    "format 2 box": "personalized.bayesian.bases.Box",
+    "format 2 edge": "personalized.bayesian.bases.Edge",
+    "format 2 smooth": "personalized.bayesian.bases.Smooth",
+    "format 2 axis": "personalized.bayesian.coordinates.Axis",
+    "format 2 coordinates": "personalized.bayesian.coordinates.Coordinates",
+    "format 2 draws": "personalized.bayesian.draws.Draws",
+    "format 2 expansion": "personalized.bayesian.expansion.Expansion",
+    "format 2 part": "personalized.bayesian.expansion.Part",
+    "format 2 fitted": "personalized.bayesian.fitted.Fitted",
+    "format 2 noise": "personalized.bayesian.noise.Noise",
+    "format 2 noiseshape": "personalized.bayesian.noise.NoiseShape",
+    "format 2 pivotdoubt": "personalized.bayesian.pivots.PivotDoubt",
+    "format 2 remainder": "personalized.bayesian.remainder.Remainder",
+    "format 2 trees": "personalized.bayesian.trees.Trees",
+    "format 2 experts": "shift.experts.Experts",
+    "format 2 tuning": "shift.experts.Tuning",
+    "format 2 forest": "shift.forest.Forest",
+    "format 2 pool": "shift.pool.Pool",
+    "format 2 basis": "shift.process.Basis",
+    "format 2 kernel": "shift.process.Kernel",
+    "format 2 process": "shift.process.Process",
+    "format 2 warp": "shift.warp.Warp",
+}
