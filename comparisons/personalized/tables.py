@@ -24,6 +24,7 @@ class Task:
     covariates: list[str]
     classification: bool = False
     time: str | None = None
+    family: str = "auto"
 
     @property
     def X(self) -> pd.DataFrame:
