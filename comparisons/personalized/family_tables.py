@@ -18,7 +18,7 @@ TABLES = {
     "medical costs": ("hurdle_gamma", "Ecdat MedExp", "med", "lc physlim ndisease health linc", "age sex black"),
     "card spending": ("hurdle_gamma", "AER CreditCard", "expenditure", "income reports active", "age owner"),
     "food share, UK": ("beta", "Ecdat BudgetUK", "wfood", "totexp income", "age children"),
-    "food share, Italy": ("beta", "Ecdat BudgetItaly", "wfood", "totexp pfood phouse", "year size"),
+    "food share, Spain": ("beta", "Ecdat BudgetFood", "wfood", "totexp size", "age town sex"),
     "contacts": (
         "negativebinomial", "Ecdat DoctorContacts", "mdu", "lc physlim ndisease health linc", "age sex black"
     ),

@@ -4,9 +4,11 @@ Arguments broadcast against the rows on their last axis: `cdf(y)` takes a value 
 `cdf(grid[:, None])` gives grid × rows.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,10 @@ from scipy import special
 from scipy.optimize.elementwise import find_root
 
 Rows = slice | np.ndarray
+
+# The trapezoid rule over normal scores, whose levels reach far into both tails.
+SCORES = np.linspace(-6, 6, 49)
+LEVELS, LEVEL_WEIGHTS = special.ndtr(SCORES), special.softmax(-(SCORES**2) / 2)
 
 
 class Predictive(ABC):
@@ -49,6 +55,10 @@ class Predictive(ABC):
     def median(self) -> np.ndarray:
         return self.ppf(0.5)
 
+    def is_mass(self, y: ArrayLike) -> np.ndarray:
+        """Where `pdf(y)` is the probability of exactly y, and no density."""
+        return np.zeros(np.broadcast_shapes(np.shape(y), (len(self),)), bool)
+
     def pdf(self, y: ArrayLike) -> np.ndarray:
         return np.exp(self.logpdf(y))
 
@@ -70,7 +80,7 @@ class Predictive(ABC):
         width = (upper - lower) / 4
         # Under z = center + width·sinh(u) the integrand is smooth between the edges, and heavy tails
         # become short.
-        at_y = np.arcsinh((_floats(y) - center) / width)
+        at_y = np.arcsinh((floats(y) - center) / width)
         left, right = np.minimum(at_y, 0), np.maximum(at_y, 0)
         total = np.zeros(at_y.shape)
         for start, stop in [(left - 8, left), (left, right), (right, right + 8)]:
@@ -79,6 +89,86 @@ class Predictive(ABC):
                 gap = self.cdf(center + width * np.sinh(u)) - (u > at_y)
                 total += weight * (stop - start) * gap**2 * width * np.cosh(u)
         return total
+
+
+class FromQuantiles(Predictive):
+    """For distributions whose quantiles are cheap: their moments and scores are integrals of those."""
+
+    def mean(self) -> np.ndarray:
+        return self._moments[0]
+
+    def std(self) -> np.ndarray:
+        return self._moments[1]
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        total = 0.0
+        for level, weight in zip(LEVELS, LEVEL_WEIGHTS, strict=True):
+            gap = self.ppf(level) - floats(y)
+            total = total + 2 * weight * gap * ((gap > 0) - level)
+        return floats(total)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the standard deviation."""
+        median, first, second = self.median(), 0.0, 0.0
+        for level, weight in zip(LEVELS, LEVEL_WEIGHTS, strict=True):
+            gap = self.ppf(level) - median
+            first, second = first + weight * gap, second + weight * gap**2
+        return median + first, np.sqrt(np.maximum(second - first**2, 0))
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.moments()
+
+
+class FromSciPy(Predictive):
+    law: ClassVar[Any]
+
+    def __init__(self, *parameters: ArrayLike) -> None:
+        self.parameters = np.broadcast_arrays(*map(floats, parameters))
+
+    def __len__(self) -> int:
+        return self.parameters[0].shape[-1]
+
+    def mean(self) -> np.ndarray:
+        return self.law.mean(*self.parameters)
+
+    def std(self) -> np.ndarray:
+        return self.law.std(*self.parameters)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        return self.law.logpdf(y, *self.parameters)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return self.law.cdf(y, *self.parameters)
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return self.law.ppf(q, *self.parameters)
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        part = copy.copy(self)
+        part.parameters = tuple(each[..., rows] for each in self.parameters)
+        return part
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The law of class codes, from the log odds of each class but the first against it."""
+
+    log_odds: np.ndarray
+
+    def log_probabilities(self) -> np.ndarray:
+        return special.log_softmax(np.concatenate([np.zeros_like(self.log_odds[:1]), self.log_odds]), axis=0)
+
+    def probabilities(self) -> np.ndarray:
+        return np.exp(self.log_probabilities())
+
+    def logpdf(self, y: np.ndarray) -> np.ndarray:
+        codes = np.broadcast_to(y, self.log_odds[:1].shape).astype(int)
+        return np.take_along_axis(self.log_probabilities(), codes, axis=0)[0]
+
+    def rvs(self, random_state: Any = None) -> np.ndarray:
+        uniform = np.random.default_rng(random_state).random(self.log_odds.shape[1:])
+        return (self.probabilities()[:-1].cumsum(axis=0) < uniform).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,13 +184,13 @@ class StandardNormal(Predictive):
         return np.ones(self.rows)
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        return -0.5 * (_floats(y) ** 2 + np.log(2 * np.pi))
+        return -0.5 * (floats(y) ** 2 + np.log(2 * np.pi))
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return special.ndtr(y)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        return special.ndtri(_floats(q))
+        return special.ndtri(floats(q))
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         return y * (2 * self.cdf(y) - 1) + 2 * self.pdf(y) - 1 / np.sqrt(np.pi)
@@ -123,18 +213,18 @@ class StandardT(Predictive):
         return np.full(self.rows, np.sqrt(self.df / (self.df - 2)))
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        kernel = -(self.df + 1) / 2 * np.log1p(_floats(y) ** 2 / self.df)
+        kernel = -(self.df + 1) / 2 * np.log1p(floats(y) ** 2 / self.df)
         return kernel - special.betaln(0.5, self.df / 2) - np.log(self.df) / 2
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return special.stdtr(self.df, y)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        return np.copysign(special.stdtrit(self.df, _floats(q)), _floats(q) - 0.5)  # stdtrit gives +inf at 0
+        return np.copysign(special.stdtrit(self.df, floats(q)), floats(q) - 0.5)  # stdtrit gives +inf at 0
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         # Jordan, Krüger and Lerch (2019), "Evaluating probabilistic forecasts with scoringRules".
-        z, df = _floats(y), self.df
+        z, df = floats(y), self.df
         constant = np.sqrt(df) * np.exp(special.betaln(0.5, df - 0.5) - 2 * special.betaln(0.5, df / 2))
         return z * (2 * self.cdf(z) - 1) + 2 * (self.pdf(z) * (df + z**2) - constant) / (df - 1)
 
@@ -147,7 +237,7 @@ class Affine(Predictive):
 
     def __init__(self, inner: Predictive, loc: ArrayLike, scale: ArrayLike) -> None:
         self.inner = inner
-        self.loc, self.scale, _ = np.broadcast_arrays(_floats(loc), _floats(scale), np.empty(len(inner)))
+        self.loc, self.scale, _ = np.broadcast_arrays(floats(loc), floats(scale), np.empty(len(inner)))
 
     def __len__(self) -> int:
         return self.loc.shape[-1]
@@ -167,6 +257,9 @@ class Affine(Predictive):
     def ppf(self, q: ArrayLike) -> np.ndarray:
         return self.loc + self.scale * self.inner.ppf(q)
 
+    def is_mass(self, y: ArrayLike) -> np.ndarray:
+        return self.inner.is_mass(self._standardize(y))
+
     def crps(self, y: ArrayLike) -> np.ndarray:
         return self.scale * self.inner.crps(self._standardize(y))
 
@@ -174,7 +267,7 @@ class Affine(Predictive):
         return Affine(self.inner[rows], self.loc[..., rows], self.scale[..., rows])
 
     def _standardize(self, y: ArrayLike) -> np.ndarray:
-        return (_floats(y) - self.loc) / self.scale
+        return (floats(y) - self.loc) / self.scale
 
 
 class Mixture(Predictive):
@@ -183,7 +276,7 @@ class Mixture(Predictive):
     def __init__(self, components: list[Predictive], weights: ArrayLike) -> None:
         self.components = components
         shape = (len(components), len(components[0]))
-        self.weights = np.broadcast_to(_floats(weights).reshape(len(components), -1), shape)
+        self.weights = np.broadcast_to(floats(weights).reshape(len(components), -1), shape)
 
     def __len__(self) -> int:
         return self.weights.shape[1]
@@ -206,7 +299,7 @@ class Mixture(Predictive):
         # The pool's quantile lies between its components' quantiles.
         bounds = np.stack([part.ppf(q) for part in self.components])
         lower, upper, q, rows = np.broadcast_arrays(
-            bounds.min(axis=0), bounds.max(axis=0), _floats(q), np.arange(len(self))
+            bounds.min(axis=0), bounds.max(axis=0), floats(q), np.arange(len(self))
         )
         quantile, open_ = lower.copy(), lower < upper
         if open_.any():
@@ -247,5 +340,5 @@ def tail_probability(confidence: float) -> float:
     return (1 - confidence) / 2
 
 
-def _floats(values: ArrayLike) -> np.ndarray:
+def floats(values: ArrayLike) -> np.ndarray:
     return np.asarray(values, dtype=float)

@@ -1,0 +1,135 @@
+"""What a family supplies: a log density, a link, and the predictive distribution that follows from them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+
+from ..core.graphs import Graph, Tensor, compiled
+from ..core.notices import listed
+
+MIN_INFORMATION = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The law of an outcome y, in the user's units, given its linear predictor η and its dispersion.
+
+    In the user's units the linear predictor is `center + scale · η`. `shape` holds any further
+    parameters, each on a scale that makes its prior standard normal. A family with several linear
+    predictors gets them as outputs × rows.
+    """
+
+    center: float = 0.0
+    scale: float = 1.0
+    shape: tuple[float, ...] = ()
+
+    name: ClassVar[str]
+    link_name: ClassVar[str]
+    ratio_name: ClassVar[str | None] = None  # what the exponential of a coefficient is called
+    has_dispersion: ClassVar[bool] = True
+    # Whether the rows can vary more than the family says, in which case the posterior widens to match.
+    may_be_overdispersed: ClassVar[bool] = True
+
+    @classmethod
+    def for_outcome(cls, y: pd.Series) -> "Family":
+        """The family in the outcome's units. An outcome outside its support is an error."""
+        return cls()
+
+    @staticmethod
+    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        """The log density of `response(y)`, up to terms that are free of η."""
+        raise NotImplementedError
+
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """Fisher's information about η in each row."""
+        raise NotImplementedError
+
+    def link(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
+    def inverse_link(self, eta: np.ndarray) -> np.ndarray:
+        return eta
+
+    def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Any:
+        """The outcome's distribution where η is normal with this mean and variance."""
+        raise NotImplementedError
+
+    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+        """The outcome as a variable of the current PyMC model."""
+        raise NotImplementedError
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def response(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.center) / self.scale
+
+    def statistics(self, y: np.ndarray) -> np.ndarray:
+        """Outputs × rows: what `link` turns into linear predictors, once it is averaged over rows."""
+        return self.response(y)[None]
+
+    def factors(self, y: np.ndarray) -> list[tuple["Family", np.ndarray, np.ndarray]]:
+        """The likelihood's independent factors, each with its family, its rows and their outcome."""
+        return [(self, np.arange(len(y)), y)]
+
+    def with_factors(self, fitted: list["Family"]) -> "Family":
+        return fitted[0]
+
+    def with_shape(self, shape: Any) -> Self:
+        return replace(self, shape=tuple(map(float, shape)))
+
+    def calibrated(self, residuals: np.ndarray) -> "Family":
+        """The family to finish the fit with, given a first fit's held-out residuals over their scale."""
+        return self
+
+    def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
+        """`predictive`, for moments that are outputs × rows."""
+        return self.predictive(means[0], variances[0], dispersion)
+
+    def expected(self, eta: np.ndarray) -> np.ndarray:
+        """The outcome's mean in the user's units, for η that is outputs × rows."""
+        return self.center + self.scale * self.inverse_link(eta[0])
+
+    def observe(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+        """`in_pymc`, for η that is outputs × rows."""
+        return self.in_pymc(name, eta[0], dispersion, shape, **options)
+
+    def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The score, outputs × rows, and a root of the information, outputs × outputs × rows."""
+        [score] = _score(self.logp)(self.response(y), eta[0], dispersion, np.array(self.shape, float))
+        information = np.maximum(self.information(eta[0], dispersion), MIN_INFORMATION)
+        return score[None], np.sqrt(information)[None, None]
+
+
+@compiled
+def _score(logp: Any) -> Graph:
+    # Rows are independent, so the gradient of a sum over rows holds each row's own derivative.
+    y, eta, dispersion, shape = pt.dvectors(4)
+    return [y, eta, dispersion, shape], [pt.grad(logp(y, eta, dispersion, shape).sum(), eta)]
+
+
+class LogLink(Family):
+    link_name = "log"
+
+    def link(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean)
+
+    def inverse_link(self, eta: np.ndarray) -> np.ndarray:
+        return np.exp(np.clip(eta, -230, 230))
+
+    def mean_and_excess(self, mean: np.ndarray, variance: Any, dispersion: Any) -> tuple[Any, Any]:
+        """The mean of exp(η), and the squared coefficient of variation with η's own added."""
+        variance = np.minimum(variance, 9)  # beyond, the distribution is already as vague as it can be
+        return self.inverse_link(mean + variance / 2), (1 + dispersion) * np.exp(variance) - 1
+
+
+def require_support(y: pd.Series, inside: Any, family: str, support: str, advice: str = "") -> None:
+    if not np.all(inside):
+        raise ValueError(
+            f"The outcome {y.name!r} has {listed(y[~inside].unique().tolist())} in rows "
+            f"{listed(y.index[~inside])}, but the {family} family needs {support}.{advice}"
+        )

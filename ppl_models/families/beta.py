@@ -1,0 +1,62 @@
+"""Shares between 0 and 1, with the logit link. The dispersion is one over the precision."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+from ..core.graphs import Tensor
+from .base import Family, require_support
+from .distributions import FromSciPy
+
+NODES, WEIGHTS = special.roots_hermitenorm(9)
+MAX_LOGIT = 30
+
+
+class Shares(FromSciPy):
+    law = stats.beta
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        # Jordan, Krüger and Lerch (2019), "Evaluating probabilistic forecasts with scoringRules".
+        a, b = self.parameters
+        spread = 2 / a * np.exp(special.betaln(2 * a, 2 * b) - 2 * special.betaln(a, b))
+        return y * (2 * self.cdf(y) - 1) + self.mean() * (1 - 2 * stats.beta.cdf(y, a + 1, b) - spread)
+
+
+class Beta(Family):
+    name, link_name, ratio_name = "beta", "logit", "odds ratio"
+
+    @classmethod
+    def for_outcome(cls, y: pd.Series) -> Family:
+        require_support(y, (y > 0) & (y < 1), cls.name, "shares above 0 and below 1")
+        return cls()
+
+    @staticmethod
+    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        a, b = pt.sigmoid(eta) / dispersion, pt.sigmoid(-eta) / dispersion
+        return a * pt.log(y) + b * pt.log1p(-y) - pt.gammaln(a) - pt.gammaln(b)
+
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        a, b = self.inverse_link(eta) / dispersion, self.inverse_link(-eta) / dispersion
+        return (a * b * dispersion) ** 2 * (special.zeta(2, a) + special.zeta(2, b))
+
+    def link(self, mean: np.ndarray) -> np.ndarray:
+        return special.logit(mean)
+
+    def inverse_link(self, eta: np.ndarray) -> np.ndarray:
+        return special.expit(np.clip(eta, -MAX_LOGIT, MAX_LOGIT))
+
+    def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Shares:
+        shares = self.inverse_link(mean[..., None] + np.sqrt(variance)[..., None] * NODES)
+        share, within = (np.average(each, -1, WEIGHTS) for each in (shares, shares * (1 - shares)))
+        # The beta with the same two moments.
+        kept = np.minimum(within / (share * (1 - share)), 1) / (1 + dispersion)
+        return Shares(share * kept / (1 - kept), (1 - share) * kept / (1 - kept))
+
+    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+        import pymc as pm
+
+        return pm.Beta(name, mu=pt.sigmoid(eta), nu=1 / dispersion, **options)

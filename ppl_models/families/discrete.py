@@ -1,0 +1,86 @@
+"""Predictive distributions on the whole numbers. Their `logpdf` is a log mass."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, floats
+
+TAIL = 1e-5
+MAX_SUMMED = 200  # among more values than this, the steps are too small to matter
+
+
+class OnIntegers(FromQuantiles):
+    def is_mass(self, y: ArrayLike) -> np.ndarray:
+        return np.ones(np.broadcast_shapes(np.shape(y), (len(self),)), bool)
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        low, high = self.ppf(TAIL), self.ppf(1 - TAIL)
+        y = floats(y) + np.zeros(len(self))
+        total = np.maximum(low - y, 0) + np.maximum(y - high, 0)
+        wide = high - low > MAX_SUMMED
+        if wide.any():
+            total[..., wide] = FromQuantiles.crps(self[wide], y[..., wide])
+        for step in range(int(np.max((high - low)[~wide], initial=0))):
+            rows = ~wide & (low + step < high)
+            value = low[rows] + step
+            below, above = self[rows].cdf(value), np.clip(value + 1 - y[..., rows], 0, 1)
+            total[..., rows] += above * (1 - below) ** 2 + (1 - above) * below**2
+        return total
+
+
+class Counts(FromSciPy, OnIntegers):
+    """The negative binomial with this mean, and the variance mean + excess · mean²."""
+
+    law = stats.nbinom
+
+    def __init__(self, mean: np.ndarray, excess: np.ndarray) -> None:
+        # SciPy's quantile search does not return for means near the largest whole float.
+        mean, excess = np.clip(mean, 1e-8, 1e12), np.maximum(excess, 1e-7)
+        super().__init__(1 / excess, 1 / (1 + excess * mean))
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        return self.law.logpmf(y, *self.parameters)
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return np.maximum(super().ppf(q), 0)
+
+
+class Rounded(OnIntegers):
+    """The nearest whole number to a continuous outcome. Other values get the mass of the nearest."""
+
+    def __init__(self, inner: Predictive) -> None:
+        self.inner = inner
+
+    def __len__(self) -> int:
+        return len(self.inner)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        y = np.round(floats(y))
+        mass = self.inner.cdf(y + 0.5) - self.inner.cdf(y - 0.5)
+        if (mass > 1e-10).all():
+            return np.log(mass)
+        # Far in a tail the difference is lost to rounding.
+        return np.where(mass > 1e-10, np.log(np.maximum(mass, 1e-10)), self.inner.logpdf(y))
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        return self.inner.cdf(np.floor(floats(y)) + 0.5)
+
+    def ppf(self, q: ArrayLike) -> np.ndarray:
+        return np.ceil(self.inner.ppf(q) - 0.5) + 0.0
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """By the masses near the median, and by the unrounded quantiles further out."""
+        mean, variance = self.inner.mean(), self.inner.var()
+        # The rounding error is summed where the density is steep, and averages to 0 where it is flat.
+        narrow = np.flatnonzero(np.ravel(variance < 25)) if mean.ndim == 1 else []
+        if len(narrow):
+            part = self.inner[narrow]
+            levels = (np.arange(400)[:, None] + 0.5) / 400
+            quantiles = part.ppf(levels)
+            mean = mean.copy()
+            mean[narrow] += np.mean(np.round(quantiles) - quantiles, axis=0)
+        return mean, np.sqrt(variance + 1 / 12)
+
+    def __getitem__(self, rows: Rows) -> Predictive:
+        return Rounded(self.inner[rows])

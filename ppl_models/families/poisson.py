@@ -1,0 +1,36 @@
+"""Counts whose variance is their mean, with the log link."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+
+from ..core.graphs import Tensor
+from .base import Family, LogLink, require_support
+from .discrete import Counts
+
+
+class Poisson(LogLink):
+    name, ratio_name = "poisson", "rate ratio"
+    has_dispersion = False
+
+    @classmethod
+    def for_outcome(cls, y: pd.Series) -> Family:
+        require_support(y, (y >= 0) & (y % 1 == 0), cls.name, "whole numbers from 0")
+        return cls()
+
+    @staticmethod
+    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        return y * eta - pt.exp(eta)
+
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        return self.inverse_link(eta)
+
+    def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Counts:
+        return Counts(*self.mean_and_excess(mean, variance, 0))
+
+    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+        import pymc as pm
+
+        return pm.Poisson(name, pt.exp(eta), **options)

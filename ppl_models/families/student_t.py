@@ -1,0 +1,49 @@
+"""Student's t noise, whose dispersion is its squared scale."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+
+from ..core.graphs import Tensor
+from .base import Family
+from .distributions import Predictive, student_t
+
+
+def degrees_of_freedom(shape: Any) -> Any:
+    """Above 2, so that the variance is finite, with a prior median of 12. Takes an array or a tensor."""
+    return 2.2 + 10 * np.e ** (1.5 * shape[0])
+
+
+def squared_scale(variance: np.ndarray, dispersion: np.ndarray, df: float) -> np.ndarray:
+    """Of the t that is closest to a t plus a normal."""
+    return dispersion + variance * (df + 1) / (df + 3)
+
+
+class StudentT(Family):
+    name, link_name = "t", "identity"
+
+    @classmethod
+    def for_outcome(cls, y: pd.Series) -> Family:
+        return cls(float(y.median()), float(y.std(ddof=0)), shape=(0.0,))
+
+    @staticmethod
+    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        df = degrees_of_freedom(shape)
+        return -(df + 1) / 2 * pt.log1p((y - eta) ** 2 / (df * dispersion))
+
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        df = degrees_of_freedom(self.shape)
+        return (df + 1) / (df + 3) / dispersion
+
+    def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
+        df = degrees_of_freedom(self.shape)
+        width = np.sqrt(squared_scale(variance, dispersion, df))
+        return student_t(self.center + self.scale * mean, self.scale * width, df)
+
+    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+        import pymc as pm
+
+        df = pm.Deterministic("nu", degrees_of_freedom(shape))
+        return pm.StudentT(name, nu=df, mu=eta, sigma=self.scale * dispersion**0.5, **options)
