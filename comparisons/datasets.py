@@ -1,10 +1,11 @@
 """The public tables as data frames, with their publishers' columns."""
 
+import io
 import re
 
 import pandas as pd
 
-from .sources import locate
+from .sources import locate, read_bytes
 
 
 def hahn1() -> pd.DataFrame:
@@ -18,7 +19,7 @@ def airfoil() -> pd.DataFrame:
 
 def concrete() -> pd.DataFrame:
     names = ["cement", "slag", "fly_ash", "water", "plasticizer", "coarse", "fine", "age", "strength"]
-    return pd.read_excel(locate("Concrete_Data.xls"), engine="calamine", names=names)
+    return pd.read_excel(io.BytesIO(read_bytes("Concrete_Data.xls")), engine="calamine", names=names)
 
 
 def housing() -> pd.DataFrame:
@@ -34,7 +35,7 @@ def music() -> pd.DataFrame:
 
 def crime() -> pd.DataFrame:
     """`state`, the 99 complete predictors and `ViolentCrimesPerPop`."""
-    names = re.findall(r"^@attribute (\S+)", locate("communities.names").read_text(), re.MULTILINE)
+    names = re.findall(r"^@attribute (\S+)", read_bytes("communities.names").decode(), re.MULTILINE)
     table = pd.read_csv(locate("communities.data"), names=names, na_values="?")
     return table.drop(columns=["communityname", "fold"]).dropna(axis=1)
 

@@ -1,6 +1,9 @@
 """Where the studies' public data comes from. docs/data.md credits each file."""
 
+import gzip
+import io
 import os
+import zipfile
 from pathlib import Path
 
 import pooch
@@ -100,15 +103,27 @@ def locate(name: str) -> Path:
     url, checksum = SOURCES[name]
     try:
         return _download(name, url, checksum)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise DataUnavailable(f"Could not get {name} from {url} ({error}). {advice}") from error
 
 
+def read_bytes(name: str) -> bytes:
+    """For readers that do not unpack a `.gz` file themselves."""
+    path = locate(name)
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
 def _download(name: str, url: str, checksum: str) -> Path:
-    cache = pooch.os_cache("ppl-models")
-    if not url.endswith(".zip"):
-        return Path(pooch.retrieve(url, checksum, path=cache))
-    for member in map(Path, pooch.retrieve(url, None, path=cache, processor=pooch.Unzip())):
-        if member.name == name and pooch.file_hash(member) == checksum:
-            return member
-    raise ValueError("the archive holds no such file with the expected SHA256 checksum")
+    """pooch caches a file only once its checksum is right, so it is given the member and not the archive."""
+
+    def unzip(url: str, output: str, _: object) -> None:
+        download = io.BytesIO()
+        pooch.HTTPDownloader()(url, download, None)
+        with zipfile.ZipFile(download) as archive:
+            members = [member for member in archive.namelist() if Path(member).name == name]
+            if not members:
+                raise ValueError("the archive holds no such file")
+            Path(output).write_bytes(archive.read(members[0]))
+
+    downloader = unzip if url.endswith(".zip") else None
+    return Path(pooch.retrieve(url, checksum, name, pooch.os_cache("ppl-models"), downloader=downloader))

@@ -1,6 +1,7 @@
 """What the studies share: downloads, resuming and clusters; and the quick mode of the smaller ones."""
 
 import functools
+import gzip
 import hashlib
 import threading
 import zipfile
@@ -54,6 +55,33 @@ def test_a_download_is_checked_and_cached(publisher, name, served):
 def test_without_the_data_the_message_says_what_to_do(publisher, name):
     with pytest.raises(sources.DataUnavailable, match=f"Put {name} in a folder and set PPL_MODELS_DATA"):
         sources.locate(name)
+
+
+@pytest.mark.parametrize("member", [None, "zipped.csv", "other.csv"])
+def test_a_bad_download_is_not_cached(publisher, member):
+    good = (publisher / "set.zip").read_bytes()
+    (publisher / "set.zip").write_bytes(b"<html>Down for maintenance</html>")
+    if member:
+        with zipfile.ZipFile(publisher / "set.zip", "w") as archive:
+            archive.writestr(member, b"other content")
+    with pytest.raises(sources.DataUnavailable):
+        sources.locate("zipped.csv")
+    (publisher / "set.zip").write_bytes(good)
+    assert sources.locate("zipped.csv").read_bytes() == CONTENT
+
+
+def test_workbooks_and_lists_of_names_may_be_gzipped(tmp_path, monkeypatch):
+    pd.DataFrame([range(9)]).to_excel(tmp_path / "book.xlsx", index=False)
+    files = {
+        "Concrete_Data.xls": (tmp_path / "book.xlsx").read_bytes(),
+        "communities.names": b"@attribute communityname\r\n@attribute fold\r\n@attribute state\r\n",
+        "communities.data": b"a,1,8\n",
+    }
+    for name, content in files.items():
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(content))
+    monkeypatch.setenv(sources.FOLDER_VARIABLE, str(tmp_path))
+    assert datasets.concrete()["strength"].tolist() == [8]
+    assert datasets.crime().to_dict("list") == {"state": [8]}
 
 
 def test_the_users_folder_comes_first(publisher, monkeypatch):

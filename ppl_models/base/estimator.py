@@ -113,7 +113,7 @@ class Model(BaseEstimator):
 
     def _read_training(self, X: Any, y: Any) -> tuple[Table, np.ndarray]:
         table = read_table(X)
-        y = as_series(y, len(table))
+        y = as_series(y, table)
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
         self.design_ = Design.fit(table, self._predictor_positions(table))

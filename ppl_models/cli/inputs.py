@@ -4,20 +4,29 @@ import argparse
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..core.notices import listed
-from ..data.columns import Column
+from ..data.columns import TEXT, Column, without_codes
+from ..data.ranges import check_percent, warn_of_far_rows
+from ..data.tables import Table, read_table
 from . import say
-from .cells import MISSING, Spelling, categories, parse, usual_decimal
+from .cells import MISSING, Spelling, categories, parse, shown_decimal
 from .sheets import key, read_sheet
 
-IDENTIFIER_WORDS = {"id", "ids", "uuid", "guid", "key", "fips", "barcode", "identifier", "unnamed", "#"}
-IDENTIFIER_NAMES = {"index", "idx", "row", "no", "nr", "name", "obs"}
-NUMBERING_WORDS = {"no", "nr", "num", "number", "code", "ref"}
+# Patterns for the words of a name. A numbering, unlike an identifier, must have distinct values to count.
+SUBJECT = "patient|subject|participant|respondent|person|customer|user|student|household|employee|case"
+IDENTIFIER = (
+    r"(.* )?(ids?|uuid|guid|key|fips|barcode|identifier)( no| nr| num| number| code)?|name"
+    rf"|(id|fips) (?!.*(rate|count|score)$).*|({SUBJECT}) ?(id|no|nr|num|number|code|#)"
+)
+NUMBERING = (
+    rf"{SUBJECT}|index|idx|row|obs|seqn?|serial|record|ticket|order|sample|(.* )?(no|nr|num|number|code|ref|#)"
+    r"|(?!.*(aid|bid|acid|lipid|fluid|liquid|solid|oid|grid)$).*id"
+)
 MAX_EMPTY_SHARE = 0.1
 
 
@@ -25,10 +34,14 @@ class Input:
     """One table. Only the columns in use are parsed, so a fault elsewhere stops nothing."""
 
     def __init__(self, path: Path, expected: Sequence[str], args: argparse.Namespace) -> None:
-        self.path, self.skip_incomplete = path, args.skip_incomplete
+        self.path, self.args = path, args
         with self._naming_the_file():
-            self.cells = read_sheet(path, expected, args.encoding, args.sheet)
-        self.spelling = Spelling(args.decimal or usual_decimal(self.cells), args.dates)
+            self.sheet = read_sheet(path, expected, args.encoding, args.sheet)
+        self.cells = self.sheet.cells
+        texts = pd.Series(
+            [cell for cell in self.cells.head(2000).to_numpy().flat if isinstance(cell, str)], dtype=TEXT
+        )
+        self.spelling = Spelling(args.decimal or shown_decimal(texts) or self.sheet.decimal, args.dates)
 
     def has(self, name: str) -> bool:
         return key(name) in map(key, self.cells.columns)
@@ -37,11 +50,13 @@ class Input:
         """The file's own spelling of each name."""
         found = []
         for name in names:
-            matches = [each for each in self.cells if key(each) == key(name)]
-            if name not in matches and len(matches) != 1:
+            matches = (
+                [name] if name in self.cells else [each for each in self.cells if key(each) == key(name)]
+            )
+            if len(matches) != 1:
                 problem = "more than one column" if matches else "no column"
                 raise ValueError(f"{self.path} has {problem} {name!r}. It has {listed(self.cells, 40)}.")
-            found.append(name if name in matches else matches[0])
+            found += matches
         return found
 
     def columns(self, names: Sequence[str], categorical: Sequence[str] = ()) -> pd.DataFrame:
@@ -51,15 +66,20 @@ class Input:
         )
 
     def columns_like(self, columns: Sequence[Column]) -> pd.DataFrame:
-        """Parsed columns, with the names and levels spelled as in `columns`."""
+        """Parsed columns, spelled as in `columns`. Those of a model also check the units of these rows."""
         parsed = {}
         for column, own in zip(columns, self.find([column.name for column in columns]), strict=True):
             with self._naming_the_file():
-                is_category, cells = column.kind == "category", self.cells[own]
-                parsed[column.name] = (
-                    categories(cells, column.levels) if is_category else parse(cells, self.spelling)
-                )
+                parsed[column.name] = values = self._read(own, column)
+                warn_of_far_rows(column, values, self._is_percent(own), str(self.path))
         return pd.DataFrame(parsed, self.cells.index)
+
+    def table(self, frame: pd.DataFrame) -> Table:
+        """Parsed columns for `fit`, so that the model remembers how this file wrote them."""
+        table, missing = read_table(frame), tuple(self.args.missing)
+        percent = map(self._is_percent, self.find(table.names))
+        columns = (replace(column, percent=next(percent), missing=missing) for column in table.columns)
+        return replace(table, columns=tuple(columns))
 
     def complete(self, frame: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
         """The rows that have every required value."""
@@ -70,7 +90,7 @@ class Input:
             where = f"column {name!r} has missing values in rows {listed(frame.index[gaps[name]])}"
             if incomplete.all():
                 raise ValueError(f"{self.path}: no row is complete, and {where}.")
-            if not self.skip_incomplete:
+            if not self.args.skip_incomplete:
                 raise ValueError(f"{self.path}: {where}. Fill them in, or pass --skip-incomplete.")
             say(f"{self.path}: leaving out incomplete rows {listed(frame.index[incomplete])}.")
         return frame[~incomplete]
@@ -78,44 +98,31 @@ class Input:
     def identifiers(self, used: Sequence[str]) -> list[str]:
         return [name for name in self.cells if key(name) not in map(key, used) and self._identifies(name)]
 
+    def groups(self, used: Sequence[str]) -> list[str]:
+        """The identifiers of subjects or clusters. Those with the most values that repeat come first."""
+        named = [name for name in self.identifiers(used) if not name.startswith("unnamed ")]
+        counts = {name: self._filled(name).value_counts() for name in named}
+        repeats = {name: (count > 1).sum() for name, count in counts.items()}
+        return sorted((name for name in named if repeats[name] > 1), key=lambda name: -repeats[name])
+
     def predictors(self, args: argparse.Namespace, taken: Sequence[str]) -> list[str]:
         """Those that the user named, or else all columns that are not taken, dropped or identifiers."""
         excluded = [*taken, *self.find(args.drop)]
         if args.predictors is not None:
             return [name for name in self.find(args.predictors) if name not in excluded]
-        reasons = {"identifiers": self.identifiers([*excluded, *args.categorical])}
-        others = [name for name in self.cells if name not in [*excluded, *reasons["identifiers"]]]
-        if self.skip_incomplete:
-            reasons["too often empty"] = [
-                name for name in others if self._blank(name).mean() > MAX_EMPTY_SHARE
-            ]
-        for reason, names in reasons.items():
+        identifiers = self.identifiers([*excluded, *args.categorical])
+        others = [name for name in self.cells if name not in [*excluded, *identifiers]]
+        enough = (1 - MAX_EMPTY_SHARE) * len(self.cells)
+        empty = [name for name in others if args.skip_incomplete and len(self._filled(name)) < enough]
+        for reason, names in [("identifiers", identifiers), ("too often empty", empty)]:
             if names:
                 say(f"leaving out as {reason}: {listed(names, 20)}. To use one, name it in --predictors.")
-        return [name for name in others if name not in reasons.get("too often empty", ())]
+        return [name for name in others if name not in empty]
 
-    def _blank(self, name: str) -> pd.Series:
-        return self.cells[name].astype("string").fillna("").str.lower().isin(MISSING)
-
-    def _identifies(self, name: str) -> bool:
-        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)]
-        if IDENTIFIER_WORDS & set(words) or key(name) in IDENTIFIER_NAMES:
-            return True
-        cells = self.cells[name].head(20_000)
-        if (distinct := cells.nunique()) < 10 or distinct < len(cells) / 2:
-            return False
-        try:
-            values = parse(cells, self.spelling).dropna()
-        except ValueError:
-            return False  # reported if the column is used
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            return True
-        if not pd.api.types.is_numeric_dtype(values) or not values.is_unique or (values % 1 != 0).any():
-            return False
-        # Distinct whole numbers that are named as a numbering, sorted, or too dense to be distinct by chance.
-        crowded = len(values) ** 2 / (2 * (np.ptp(values.to_numpy(dtype=float)) + 1)) > 4.9
-        numbered = key(name).endswith("id") or bool(NUMBERING_WORDS & set(words))
-        return bool(numbered or crowded or values.is_monotonic_increasing or values.is_monotonic_decreasing)
+    def _read(self, name: str, column: Column, rows: int | None = None) -> pd.Series:
+        codes = [*self.args.missing, *column.missing]
+        cells = without_codes(self.cells[name].iloc[:rows], codes)
+        ...
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

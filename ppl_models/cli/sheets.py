@@ -1,26 +1,38 @@
-"""Finding the table in a CSV, Excel or Parquet file. Cells of the first two stay text."""
+"""Finding the table in a file. Cells keep the types that the file gives them."""
 
 import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
-from pyarrow import parquet
 
 from ..core.notices import listed
+from ..data.columns import TEXT, with_sorted_levels
 from ..data.tables import as_frame, require_within_limits
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_TITLE_ROWS = 50
 SEPARATORS = ";\t|,"  # on a tie the comma loses, because it may be a decimal mark
 TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)(?: ?[:(].*)?"
+READSTAT_FORMATS = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    cells: pd.DataFrame  # indexed by the row numbers that a user sees
+    decimal: str | None = "point"  # the mark that the format implies
+    labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # of each column's values
+    percent: Sequence[str] = ()  # the columns that a workbook shows as percentages
 
 
 def key(name: Any) -> str:
@@ -28,88 +40,119 @@ def key(name: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
-def read_sheet(path: Path, expected: Sequence[str], encoding: str, sheet: str | None) -> pd.DataFrame:
-    """The table whose header has the most `expected` names, indexed by the row numbers that a user sees.
-
-    `attrs["decimal"]` is "point" where the format itself implies that mark.
-    """
+def read_sheet(path: Path, expected: Sequence[str], encoding: str | None, sheet: str | None) -> Sheet:
+    """The table whose header has the most `expected` names."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES // 1024**3} GB.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
+    if path.suffix.lower() in READSTAT_FORMATS:
+        return _read_labelled(path, encoding)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        header, body, decimal = *_read_workbook(path, expected, sheet), "point"
-    else:
-        header, body, separator = _read_text(path, expected, encoding)
-        decimal = "point" if separator == "," else ""
-    frame = _tidy(header, body)
-    frame.attrs["decimal"] = decimal
-    return frame
+        return _read_workbook(path, expected, sheet)
+    return _read_text(path, expected, encoding or "utf-8")
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path) -> Sheet:
+    from pyarrow import parquet
+
     metadata = parquet.read_metadata(path)
     require_within_limits(metadata.num_rows, metadata.num_columns, "it")
-    frame = pd.read_parquet(path)
-    for name in frame.columns[frame.dtypes == "object"]:
-        if pd.api.types.infer_dtype(frame[name]) in ("mixed", "bytes"):  # lists, records and binary keys
-            frame[name] = frame[name].map(str, na_action="ignore")
-    frame = as_frame(frame.reset_index(drop=frame.index.names == [None]), "it")[0]
-    frame.attrs["decimal"] = "point"
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")  # floats would round long identifiers
+    for name, cells in frame.items():
+        if pd.api.types.infer_dtype(cells) in ("mixed", "bytes"):  # lists, records and binary keys
+            frame[name] = cells.map(str, na_action="ignore")
+        elif b"pandas" not in (metadata.metadata or {}):
+            frame[name] = with_sorted_levels(cells)
+    return Sheet(_numbered(frame.reset_index(drop=frame.index.names == [None])))
 
 
-def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> tuple[list[str], pd.DataFrame]:
-    from python_calamine import CalamineError
+def _read_labelled(path: Path, encoding: str | None) -> Sheet:
+    import pyreadstat
 
+    read = getattr(pyreadstat, f"read_{READSTAT_FORMATS[path.suffix.lower()]}")
     try:
-        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except CalamineError as error:
+        frame, about = read(path, encoding=encoding)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(f"it is not a readable {path.suffix} file ({error}).") from error
+    for name, style in about.original_variable_types.items():  # pyreadstat knows few of Stata's date styles
+        if (date := re.match("%-?t([dcC])", style or "")) and frame[name].dtype.kind in "fi":
+            frame[name] = pd.to_datetime(frame[name], unit="D" if date[1] == "d" else "ms", origin="1960")
+    return Sheet(_numbered(frame.convert_dtypes()), labels=about.variable_value_labels)
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return as_frame(frame, "it")[0].set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> Sheet:
+    import python_calamine as calamine
+
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return int(cell) if cell.is_integer() else cell
+        if isinstance(cell, calamine.CellError):
+            return cell.value
+        return cell.strip() if isinstance(cell, str) else cell
+
+    grids, shown = {}, calamine.SheetVisibleEnum.Visible
+    try:
+        with calamine.load_workbook(path) as book:
+            hidden = [each.name for each in book.sheets_metadata if each.visible != shown]
+            if sheet not in [None, *book.sheet_names]:
+                raise ValueError(f"it has no sheet {sheet!r}, only {listed(book.sheet_names)}.")
+            for name in [sheet] if sheet else book.sheet_names:
+                found = book.get_sheet_by_name(name, load_merged_cells=False)
+                rows = found.to_python(skip_empty_area=False, preserve_errors=True)
+                grids[name] = [list(map(plain, row)) for row in rows]
+    except calamine.CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error}).") from error
-    sheets = {name: grid.map(_cell_text) for name, grid in sheets.items()}
-    if sheet is not None and sheet not in sheets:
-        raise ValueError(f"it has no sheet {sheet!r}, only {listed(sheets)}.")
-    tops = {name: grid.head(MAX_TITLE_ROWS).to_numpy().tolist() for name, grid in sheets.items()}
-    tops = tops if sheet is None else {sheet: tops[sheet]}
-    name, position = _find_header(tops, expected)
-    most = _matches(tops[name][position], expected)
-    rivals = [each for each in tops if any(_matches(row, expected) == most for row in tops[each])]
+    name, position = _find_header(dict(sorted(grids.items(), key=lambda grid: grid[0] in hidden)), expected)
+    header, *rows = grids[name][position:]
+    rivals = [
+        each
+        for each, grid in grids.items()
+        if (each in hidden) == (name in hidden)
+        and any(_matches(row, expected) == _matches(header, expected) for row in grid[:MAX_TITLE_ROWS])
+    ]
     if len(rivals) > 1:
         raise ValueError(f"its sheets {listed(rivals)} all have the columns. Choose one with --sheet.")
-    body = sheets[name].iloc[position + 1 :]
-    return tops[name][position], body.set_axis(body.index + 1)
+    body = pd.DataFrame(rows, range(position + 2, len(grids[name]) + 1), range(len(header)), dtype=object)
+    percent = []
+    for j, style in _number_formats(path, name, position + 2).items():
+        if re.fullmatch(r"00+", style):  # a postal code, stored as 2134 and shown as 02134
+            body[j] = [f"{cell:0{len(style)}}" if isinstance(cell, int) else cell for cell in body[j]]
+        elif style.endswith("%") and not style.endswith(r"\%"):
+            percent.append(key(header[j]))
+    return Sheet(_tidy(header, body), percent=percent)
 
 
-def _cell_text(cell: Any) -> str:
-    """A further zero keeps a true number such as 1.125 from reading as thousands."""
-    text = str(cell)
-    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+def _number_formats(path: Path, sheet: str, row: int) -> dict[int, str]:
+    """Of each column's first number. Only openpyxl reads formats, and it opens fewer files than calamine."""
+    import openpyxl
+
+    with suppress(Exception), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        rows = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet].iter_rows(row, row + 50)
+        cells = [cell for row in rows for cell in row if isinstance(cell.value, int | float)]
+        return {cell.column - 1: cell.number_format for cell in reversed(cells)}
+    return {}
 
 
-def _first_records(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
-    """Each record, with the number of lines up to its end. A quoted cell may span lines."""
-    reader, records = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-    with suppress(csv.Error):  # a wrong separator can make one huge cell
-        for record in reader:
-            records.append((record, reader.line_num))
-    return records
-
-
-def _read_text(path: Path, expected: Sequence[str], encoding: str) -> tuple[list[str], pd.DataFrame, str]:
+def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"it is not {encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from error
-    lines = io.StringIO(text[:5_000_000]).readlines(5_000_000)[:MAX_TITLE_ROWS]
-    records = {separator: _first_records(lines, separator) for separator in SEPARATORS}
-    separator, position = _find_header(
-        {name: [row for row, _ in rows] for name, rows in records.items()}, expected
-    )
-    header, header_end = records[separator][position]
-    start = sum(map(len, lines[:header_end]))
+        raise ValueError(f"it is not {encoding} text. Pass --encoding, such as cp1252 or utf-16.") from error
+    tops: dict[str, list[list[str]]] = {separator: [] for separator in SEPARATORS}
+    for separator, rows in tops.items():
+        reader = csv.reader(io.StringIO(text[:5_000_000]), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):  # a wrong separator can make one huge cell
+            rows.extend(islice(reader, MAX_TITLE_ROWS))
+    separator, position = _find_header(tops, expected)
+    header = tops[separator][position]
     require_within_limits(text.count("\n"), len(header), "it")
+    if ' "' in text:  # Arrow sees a quotation only at the very start of a cell
+        text = re.sub(rf'(?m)(^|[{separator}]) *("(?:[^"]++|"")*+")', r"\1\2", text)
     names, ragged = [str(j) for j in range(len(header))], []
 
     def on_ragged(row: Any) -> str:
@@ -117,69 +160,57 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> tuple[list
         return "skip"
 
     table = arrow_csv.read_csv(
-        pa.py_buffer(text[start:].encode() + b"\n"),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pa.py_buffer(text.encode() + b"\n"),
+        arrow_csv.ReadOptions(False, 2**24, column_names=names, skip_rows_after_names=position + 1),
         arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_ragged,
+            separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
         ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
     for row in ragged:
         if row.text.strip(f" \t\x1a{separator}"):
-            raise ValueError(
-                f"row {row.number + position + 1} has {row.actual_columns} cells, but the header has "
-                f"{len(header)}: {row.text[:60]!r}."
-            )
-    numbers = pd.RangeIndex(1, len(table) + len(ragged) + 1).difference([row.number for row in ragged])
-    body = table.to_pandas().set_axis(numbers + position + 1)
+            counts = f"{row.actual_columns} cells, but the header has {len(header)}"
+            raise ValueError(f"row {row.number} has {counts}: {row.text[:60]!r}.")
+    numbers = pd.RangeIndex(len(table) + len(ragged)) + position + 2
+    body = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(numbers.drop([row.number for row in ragged]))
     for _, cells in body.items() if '"' in text else ():
         spanning = cells[cells.str.contains("\n", regex=False)]
-        if (swallows := spanning.str.count(re.escape(separator)) >= len(header) - 1).any():
-            raise ValueError(
-                f"row {swallows.idxmax()} opens a quotation that runs into the next rows. Close it."
-            )
-    return header, body, separator
+        if (runs := spanning.str.count(re.escape(separator)) >= len(header) - 1).any():
+            raise ValueError(f"row {runs.idxmax()} opens a quotation that runs into the next rows. Close it.")
+    body = body.apply(lambda cells: cells.str.strip())
+    return Sheet(_tidy(header, body), "point" if separator == "," else None)
 
 
-def _matches(row: list[str], expected: Sequence[str]) -> int:
+def _matches(row: list[Any], expected: Sequence[str]) -> int:
     return len(set(map(key, row)) & set(map(key, expected)))
 
 
-def _find_header(readings: dict[str, list[list[str]]], expected: Sequence[str]) -> tuple[str, int]:
+def _find_header(readings: dict[str, list[list[Any]]], expected: Sequence[str]) -> tuple[str, int]:
     """Of several ways to read a file's first rows, the one and the row that name the most columns."""
-    candidates = [
-        (
-            (_matches(row, expected), sum(map(bool, row)) if _matches(row, expected) else len(row)),
-            name,
-            position,
-        )
+    scores = {
+        (name, position): (_matches(row, expected), sum(map(bool, row)))
         for name, rows in readings.items()
-        for position, row in enumerate(rows)
+        for position, row in enumerate(rows[:MAX_TITLE_ROWS])
         if any(row)
-    ]
-    if not candidates:
+    }
+    if not scores:
         raise ValueError("it is empty.")
-    (matches, _), name, position = max(candidates, key=lambda candidate: candidate[0])
-    if not matches:
-        raise ValueError(
-            f"it has no column {listed(expected)}. It starts with {listed(readings[name][position], 40)}."
-        )
+    name, position = max(scores, key=scores.__getitem__)
+    if not scores[name, position][0]:
+        start = listed(readings[name][position], 40)
+        raise ValueError(f"it has no column {listed(expected)}. It starts with {start}.")
     return name, position
 
 
-def _tidy(header: list[str], body: pd.DataFrame) -> pd.DataFrame:
-    header = [" ".join(name.split()) for name in header]
-    body = body.set_axis(range(len(header)), axis=1).apply(lambda cells: cells.astype("string").str.strip())
-    filled = (body != "").astype(bool)
-    kept = [j for j, name in enumerate(header) if name or filled[j].any()]
-    repeats_header = (body[kept] == [header[j] for j in kept]).all(axis=1)
-    body = body.loc[filled.any(axis=1) & ~repeats_header, kept]
+def _tidy(header: list[Any], body: pd.DataFrame) -> pd.DataFrame:
+    header = [" ".join(str(name).split()) for name in header]
+    filled = (body != "").to_numpy(dtype=bool)
+    kept = [j for j, name in enumerate(header) if name or filled[:, j].any()]
+    body = body.iloc[filled.any(axis=1), kept]
+    body = body[(body != [header[j] for j in kept]).to_numpy(dtype=bool).any(axis=1)]  # a repeated header
     frame = as_frame(body.set_axis([header[j] or f"unnamed {j + 1}" for j in kept], axis=1), "it")[0]
     for number, row in pd.concat([frame.head(1), frame.tail(5)]).iterrows():
         name = (row != "").idxmax()
-        if re.fullmatch(TOTALS, row[name]) and (frame[name] == row[name]).sum() == 1:
+        if re.fullmatch(TOTALS, str(row[name])) and (frame[name] == row[name]).sum() == 1:
             raise ValueError(f"row {number} is a summary ({row[name]!r}). Remove it.")
     return frame

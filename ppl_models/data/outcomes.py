@@ -10,20 +10,45 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ..core.notices import listed
 from .columns import Column
-from .tables import Table
+from .tables import Table, digest, labels_of
 
 
-def as_series(y: Any, rows: int) -> pd.Series:
-    """y with its name and row labels. It pairs with X by position, as in scikit-learn."""
-    if y is None:
-        raise ValueError("The model requires y to be passed, but the target y is None.")
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series):
-        y = pd.Series(column_or_1d(np.asarray(y), warn=True), name=getattr(y, "name", None))
-    if len(y) != rows:
-        raise ValueError(f"X has {rows:,} rows, but y has {len(y):,}.")
-    return y.rename("y" if y.name in (None, "") else str(y.name))
+def as_series(values: Any, X: Any, role: str = "y") -> pd.Series:
+    """A value for each row of X, such as an outcome, a weight or a group, under X's row labels.
+
+    They pair by position, as in scikit-learn, unless their labels show that one side was reordered.
+    """
+    if values is None:
+        raise ValueError(f"The model requires {role} to be passed, but the target {role} is None.")
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series):
+        series = values
+    else:
+        series = pd.Series(column_or_1d(np.asarray(values), warn=True), name=getattr(values, "name", None))
+    if np.ma.isMaskedArray(values):
+        series = series.mask(np.ma.getmaskarray(values).ravel())
+    if len(series) != len(X):
+        raise ValueError(f"X has {len(X):,} rows, but {role} has {len(series):,}.")
+    if isinstance(values, pd.Series) and _is_reordered(values.index, X):
+        raise ValueError(
+            f"{role} has the same row labels as its table, but in another order, and they pair by position. "
+            f"Pass {role}.loc[X.index] to pair them by label, or {role}.to_numpy() if the positions are right."
+        )
+    labels = labels_of(X)
+    series = series.set_axis(pd.RangeIndex(len(X)) if labels is None else labels)
+    return series.rename(role if series.name in (None, "") else str(series.name))
+
+
+def _is_reordered(labels: pd.Index, X: Any) -> bool:
+    if (own := labels_of(X)) is not None:
+        expected = None if own.equals(labels) else digest(own)
+    else:
+        expected = X.label_digest if isinstance(X, Table) else None
+    if expected is None:
+        return False
+    members, order = digest(labels)
+    return members == expected[0] and order != expected[1]
 
 
 def read_numbers(y: pd.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Arrays and data frames as one float matrix in the user's units, with the meaning of each column."""
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from ..core.notices import listed
-from .columns import Column, infer_kind
+from .columns import Column, infer_column, with_sorted_levels
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000
@@ -21,12 +22,16 @@ MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` is rows × columns, NaN where missing. `index` holds the caller's row labels, if any."""
+    """`values` is rows × columns, NaN where missing. `index` holds the caller's row labels, if any.
+
+    `label_digest` outlives the labels, so that outcomes given after the fit can be checked against them.
+    """
 
     columns: tuple[Column, ...]
     values: np.ndarray
     named: bool = True
     index: pd.Index | None = None
+    label_digest: tuple[int, int] | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,7 +49,9 @@ class Table:
 
     def without_labels(self) -> "Table":
         """The form that a fitted model keeps: plain arrays, which any release can store."""
-        return replace(self, index=None)
+        if self.index is None:
+            return self
+        return replace(self, index=None, label_digest=digest(self.index))
 
     def select(self, positions: Sequence[int]) -> "Table":
         if list(positions) == list(range(len(self.columns))):
@@ -101,7 +108,7 @@ class Table:
                 f"{role} has {frame.shape[1]} features, but {reader} is expecting "
                 f"{len(self.columns)} features as input."
             )
-        return _encode(frame, self.columns, self.named)
+        return _encode(frame, self.columns, self.named, labels_of(X))
 
 
 def read_table(X: Any, role: str = "X") -> Table:
@@ -110,10 +117,27 @@ def read_table(X: Any, role: str = "X") -> Table:
         return X
     frame, named = as_frame(X, role)
     columns = tuple(
-        Column(name, "number" if _is_plain(dtype) else infer_kind(name, frame[name]))
+        Column(name) if _is_plain(dtype) else infer_column(name, frame[name])
         for name, dtype in frame.dtypes.items()
     )
-    return _encode(frame, columns, named)
+    table = _encode(frame, columns, named, labels_of(X))
+    lows, highs = np.fmin.reduce(table.values).tolist(), np.fmax.reduce(table.values).tolist()
+    columns = tuple(
+        column if column.kind == "category" or np.isnan(low) else replace(column, span=(low, high))
+        for column, low, high in zip(table.columns, lows, highs, strict=True)
+    )
+    return replace(table, columns=columns)
+
+
+def labels_of(X: Any) -> pd.Index | None:
+    """The pandas labels of the rows. Arrays, and Polars and Arrow tables, have none."""
+    return X.index if isinstance(X, pd.DataFrame | pd.Series | Table) else None
+
+
+def digest(labels: pd.Index) -> tuple[int, int]:
+    """Two checksums: of which labels there are, and of their order."""
+    hashes = pd.util.hash_pandas_object(labels).to_numpy()
+    return int(hashes.sum()), zlib.crc32(hashes.tobytes())
 
 
 def as_frame(X: Any, role: str = "X") -> tuple[pd.DataFrame, bool]:
@@ -124,9 +148,11 @@ def as_frame(X: Any, role: str = "X") -> tuple[pd.DataFrame, bool]:
         require_within_limits(X.shape[0], X.shape[1], role)
     if not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
         X = nw.from_native(X, eager_only=True).to_pandas()
+        X = X.assign(**{name: with_sorted_levels(cells) for name, cells in X.select_dtypes("category").items()})
     if not isinstance(X, pd.DataFrame):
         array = check_array(X, dtype=None, ensure_all_finite=False, input_name=role)
-        return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False), False
+        frame = pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+        return (frame.mask(X.mask) if np.ma.isMaskedArray(X) and X.mask.any() else frame), False
     if X.empty:
         raise ValueError(f"{role} is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
     names = [str(name) for name in X.columns]
@@ -169,10 +195,11 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
-def _encode(frame: pd.DataFrame, columns: tuple[Column, ...], named: bool) -> Table:
-    if all(map(_is_plain, frame.dtypes)) and all(column.kind == "number" for column in columns):
-        return Table(columns, frame.to_numpy(dtype=float, copy=True), named, frame.index)
+def _encode(frame: pd.DataFrame, columns: tuple[Column, ...], named: bool, index: pd.Index | None) -> Table:
+    only_numbers = all(column.kind == "number" and not column.missing for column in columns)
+    if only_numbers and all(map(_is_plain, frame.dtypes)):
+        return Table(columns, frame.to_numpy(dtype=float, copy=True), named, index)
     encoded, values = list(columns), np.empty(frame.shape, order="F")
     for j, column in enumerate(columns):
         encoded[j], values[:, j] = column.encode(frame.iloc[:, j])
-    return Table(tuple(encoded), values, named, frame.index)
+    return Table(tuple(encoded), values, named, index)

@@ -117,9 +117,8 @@ def compare(
     elif X is None or isinstance(cv, str):
         raise ValueError("Pass X and y, alone or with a splitter or a number as cv; or pass cv='loo'.")
     else:
-        y = as_series(y, len(X))
-        if groups is not None and len(groups) != len(y):
-            raise ValueError(f"X has {len(y):,} rows, but groups has {len(groups):,}.")
+        y = as_series(y, X)
+        groups = None if groups is None else as_series(groups, X, "groups")
         if cv is None:
             pointwise = {name: score_rows(name, model, X, y, confidence) for name, model in named.items()}
             method = f"Scored on {len(y):,} held-out rows."

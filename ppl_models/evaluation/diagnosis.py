@@ -42,7 +42,7 @@ def diagnose(
     check_is_fitted(model)
     if (X is None) != (y is None):
         raise ValueError("Pass held-out rows as both X and y, and unlabelled rows as X_target.")
-    y = None if X is None else as_series(y, len(X))
+    y = None if X is None else as_series(y, X)
     if y is not None and trained_on(model, X, _as_numbers(model, y)):
         warn("X and y are the model's training rows, so they are not used as held-out rows.")
         X = y = None
@@ -55,7 +55,7 @@ def diagnose(
     if y_target is not None:
         if target is None:
             raise ValueError("y_target needs the rows that it belongs to, as X_target.")
-        findings.append(labelled_target_finding(model, target, as_series(y_target, len(target))))
+        findings.append(labelled_target_finding(model, target, as_series(y_target, target, "y_target")))
     return Diagnosis(model, worst_first(findings), target, overlap)
 
 

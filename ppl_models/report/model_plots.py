@@ -58,7 +58,7 @@ def plot_bands(
         )
 
     if target is not None and y is not None:
-        scatter(target, as_series(y, len(target)).to_numpy(dtype=float), TARGET, "target")
+        scatter(target, as_series(y, target).to_numpy(dtype=float), TARGET, "target")
     elif target is not None:
         rug = along(meaning, target.values[some_rows(len(target)), j])
         foot = ax.get_xaxis_transform()
