@@ -20,7 +20,8 @@ def run(log_density=normal, seed=0, **sizes):
 
 def test_draws_have_the_densitys_moments_and_repeat_with_the_seed():
     draws, stats = run()
-    assert draws.shape == (2, 500, 2) and stats["reached_max_treedepth"].shape == (2, 500)
+    assert draws.shape == (2, 500, 2)
+    assert stats["reached_max_treedepth"].shape == (2, 500)
     # Four standard errors, if as few as 300 of the draws are effective.
     np.testing.assert_allclose((draws.mean(axis=(0, 1)) - MEAN) / SD, 0, atol=4 / 300**0.5)
     np.testing.assert_allclose(draws.std(axis=(0, 1)), SD, rtol=4 / 600**0.5)
