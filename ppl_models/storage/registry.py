@@ -9,6 +9,7 @@ CLASSES = {
     "design": "data.design.Design",
     "table": "data.tables.Table",
     "draws": "learners.posterior.Posterior",
+    "forest": "learners.forest.Forest",
     "line": "linear.line.Line",
     "distance matching": "personalized.matching.Matching",
     "mixture of lines": "personalized.mixture.Components",
