@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, floats
+from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, crps_from_quantiles, floats
 
 TAIL = 1e-5
 MAX_SUMMED = 200  # among more values than this, the steps are too small to matter
@@ -20,7 +20,7 @@ class OnIntegers(FromQuantiles):
         total = np.maximum(low - y, 0) + np.maximum(y - high, 0)
         wide = high - low > MAX_SUMMED
         if wide.any():
-            total[..., wide] = FromQuantiles.crps(self[wide], y[..., wide])
+            total[..., wide] = crps_from_quantiles(self[wide], y[..., wide])
         for step in range(int(np.max((high - low)[~wide], initial=0))):
             rows = ~wide & (low + step < high)
             value = low[rows] + step
@@ -74,13 +74,15 @@ class Rounded(OnIntegers):
         mean, variance = self.inner.mean(), self.inner.var()
         # The rounding error is summed where the density is steep, and averages to 0 where it is flat.
         narrow = np.flatnonzero(np.ravel(variance < 25)) if mean.ndim == 1 else []
+        added = np.full(mean.shape, 1 / 12)
         if len(narrow):
             part = self.inner[narrow]
             levels = (np.arange(400)[:, None] + 0.5) / 400
             quantiles = part.ppf(levels)
-            mean = mean.copy()
-            mean[narrow] += np.mean(np.round(quantiles) - quantiles, axis=0)
-        return mean, np.sqrt(variance + 1 / 12)
+            mean, rounded = mean.copy(), np.round(quantiles)
+            mean[narrow] += np.mean(rounded - quantiles, axis=0)
+            added[narrow] = rounded.var(axis=0) - quantiles.var(axis=0)
+        return mean, np.sqrt(variance + added)
 
     def __getitem__(self, rows: Rows) -> Predictive:
         return Rounded(self.inner[rows])

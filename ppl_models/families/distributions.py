@@ -77,6 +77,8 @@ class Predictive(ABC):
     def crps(self, y: ArrayLike) -> np.ndarray:
         """The continuous ranked probability score, ∫ (cdf(z) − 1{z ≥ y})² dz, by quadrature."""
         lower, center, upper = self.ppf(np.array([[0.25], [0.5], [0.75]]))
+        if self.is_mass(np.array([lower, center, upper])).any():
+            return crps_from_quantiles(self, y)
         width = (upper - lower) / 4
         # Under z = center + width·sinh(u) the integrand is smooth between the edges, and heavy tails
         # become short.
@@ -91,6 +93,14 @@ class Predictive(ABC):
         return total
 
 
+def crps_from_quantiles(dist: Predictive, y: ArrayLike) -> np.ndarray:
+    total = 0.0
+    for level, weight in zip(LEVELS, LEVEL_WEIGHTS, strict=True):
+        gap = dist.ppf(level) - floats(y)
+        total = total + 2 * weight * gap * ((gap > 0) - level)
+    return floats(total)
+
+
 class FromQuantiles(Predictive):
     """For distributions whose quantiles are cheap: their moments and scores are integrals of those."""
 
@@ -101,11 +111,7 @@ class FromQuantiles(Predictive):
         return self._moments[1]
 
     def crps(self, y: ArrayLike) -> np.ndarray:
-        total = 0.0
-        for level, weight in zip(LEVELS, LEVEL_WEIGHTS, strict=True):
-            gap = self.ppf(level) - floats(y)
-            total = total + 2 * weight * gap * ((gap > 0) - level)
-        return floats(total)
+        return crps_from_quantiles(self, y)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation."""
@@ -249,7 +255,7 @@ class Affine(Predictive):
         return self.scale * self.inner.std()
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        return self.inner.logpdf(self._standardize(y)) - np.log(self.scale)
+        return self.inner.logpdf(self._standardize(y)) - np.log(self.scale) * ~self.is_mass(y)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return self.inner.cdf(self._standardize(y))
@@ -290,7 +296,13 @@ class Mixture(Predictive):
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
         logs = np.stack([part.logpdf(y) for part in self.components], axis=-2)
+        if (is_mass := self.is_mass(y)).any():  # beside a mass, a density counts for nothing
+            own = np.stack([part.is_mass(y) == is_mass for part in self.components], axis=-2)
+            logs = np.where(own, logs, -np.inf)
         return special.logsumexp(logs, b=self.weights, axis=-2)
+
+    def is_mass(self, y: ArrayLike) -> np.ndarray:
+        return np.any([part.is_mass(y) for part in self.components], axis=0)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return self._average([part.cdf(y) for part in self.components])
@@ -302,6 +314,8 @@ class Mixture(Predictive):
             bounds.min(axis=0), bounds.max(axis=0), floats(q), np.arange(len(self))
         )
         quantile, open_ = lower.copy(), lower < upper
+        if self.is_mass(lower).any():
+            open_ &= self.cdf(lower) < q
         if open_.any():
             root = find_root(
                 lambda y, q, rows: self[rows].cdf(y) - q,
@@ -312,7 +326,9 @@ class Mixture(Predictive):
             # Rounding can leave the root a hair outside the bracket, when one component has all the weight.
             nearer_end = np.where(np.abs(root.f_bracket[0]) < np.abs(root.f_bracket[1]), *root.bracket)
             quantile[open_] = np.where(root.success, root.x, nearer_end)
-        return quantile
+        # The search only comes near a step of the cdf.
+        whole = quantile.round()
+        return np.where(self.is_mass(whole) & np.isclose(whole, quantile, 1e-9, 1e-9), whole, quantile)
 
     def __getitem__(self, rows: Rows) -> Predictive:
         return Mixture([part[rows] for part in self.components], self.weights[:, rows])

@@ -59,7 +59,8 @@ class Spliced(Predictive):
         usual = np.log1p(-self.chance) + self.usual.logpdf(y)
         if self.special.width:
             return np.logaddexp(usual, np.log(self.chance) + self.special.spread.logpdf(y))
-        return np.where(self.special.holds(y), np.log(self.chance), usual)
+        special = np.logaddexp(np.log(self.chance), np.where(self.usual.is_mass(y), usual, -np.inf))
+        return np.where(self.special.holds(y), special, usual)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         special = self.special.spread.cdf(y) if self.special.width else floats(y) >= self.special.value
