@@ -47,7 +47,7 @@ class Forest:
         *,
         trees: int = 100,
         fold: np.ndarray | None = None,
-        growth: Growth = Growth(),  # noqa: B008
+        growth: Growth = Growth(),
     ) -> "Forest":
         """For y that is rows × outputs. Given each row's fold from 0 to K − 1, tree t omits fold t mod K."""
         x, y, usable = cells(x), np.ascontiguousarray(y, float), weight > 0
