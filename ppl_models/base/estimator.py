@@ -1,18 +1,19 @@
 """What every model shares: reading input, the user's units, and a fit that is all or nothing.
 
-A model supplies `_fit`, and `_predict` or `_logit`. These see a `Table` of checked rows, and a
-regressor's outcome with mean 0 and standard deviation 1.
+A model supplies `_fit`, which gets `Data`, and `_predict` or `_logit`, which get a `Table` of checked rows.
+`_predict` answers for the outcome at mean 0 and standard deviation 1. A model with a family answers in
+the user's units, by supplying `_distribution` instead.
 """
 
 import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, cast
+from html import escape
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -20,9 +21,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.notices import listed, warn
 from ..core.threads import one_blas_thread
 from ..data.design import ROUNDING, Design
+from ..data.far import codes_in, with_gaps_for
+from ..data.folds import originals
+from ..data.groups import Groups, find_subjects
 from ..data.outcomes import as_series, read_classes, read_numbers
-from ..data.tables import Table, read_table
-from ..families.distributions import Affine, Predictive, Rows, averaged_logit
+from ..data.sample import Data, log_exposure, read_weights
+from ..data.tables import Table, as_frame, read_table
+from ..families.distributions import Affine, Classes, Predictive, Rows, averaged_logit
 from ..learners.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -47,11 +52,18 @@ def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
+@runtime_checkable
+class Summarized(Protocol):
+    def summary(self) -> pd.DataFrame: ...
+
+
 class Model(BaseEstimator):
     """
     Attributes
     ----------
-    training_, outcome_ : the training rows and their outcome, in the user's units (0 or 1 for classes).
+    training_, outcome_ : the training rows and their outcome, in the user's units (codes for classes).
+    sample_weight_ : their sampling weights, or None.
+    groups_ : how rows are grouped, by the column that `groups=` names or by evident subjects; or None.
     design_ : how the predictors were standardized.
     y_center_, y_scale_ : how the outcome was standardized; 0 and 1 for classifiers.
     posterior_ : posterior draws, or None for a point estimate.
@@ -60,13 +72,18 @@ class Model(BaseEstimator):
 
     posterior_: Posterior | None = None
     left_out_: tuple[int, ...] = ()
+    sample_weight_: np.ndarray | None = None
+    groups_: Groups | None = None
+    exposure_position_: int | None = None
+    # Whether predictors may have missing values.
+    _takes_gaps: ClassVar[bool] = False
     y_center_: float
     y_scale_: float
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to the rows of X, an array or a data frame, and their outcome y."""
-        self._fit(*self._read_training(X, y))
+        self._fit(self._read_training(X, y))
         return self
 
     def to_datatree(self, pointwise: bool | None = None) -> "DataTree":
@@ -79,6 +96,17 @@ class Model(BaseEstimator):
 
         check_is_fitted(self)
         return build_datatree(self, pointwise)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """In a notebook, a fitted model that has a summary shows it."""
+        if not (isinstance(self, Summarized) and "design_" in vars(self)):
+            return super()._repr_mimebundle_(**kwargs)
+        title, table = f"{type(self).__name__} of {self.outcome_name_}, with 90% intervals", self.summary()
+        number = "{:.3g}".format
+        return {
+            "text/plain": f"{title}\n{table.to_string(float_format=number)}",
+            "text/html": f"<p><b>{escape(title)}</b></p>{table.to_html(float_format=number, max_rows=60)}",
+        }
 
     def without_rows(self) -> Self:
         return self
@@ -94,7 +122,7 @@ class Model(BaseEstimator):
         """The log likelihood of some training rows under each posterior draw: chain × draw × row."""
         return self.likelihood(rows).logpdf(self.outcome_[rows])
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
         raise NotImplementedError
 
     def _read_outcome(self, y: pd.Series) -> np.ndarray:
@@ -109,50 +137,112 @@ class Model(BaseEstimator):
         return {}
 
     def _predictor_positions(self, table: Table) -> Sequence[int]:
-        return range(len(table.columns))
+        """Every column but the group and the exposure."""
+        special = [self._named_position(table, option) for option in ("groups", "exposure")]
+        return [j for j in range(len(table.columns)) if j not in special]
 
-    def _read_training(self, X: Any, y: Any) -> tuple[Table, np.ndarray]:
+    def _named_position(self, table: Table, option: str) -> int | None:
+        if (column := vars(self).get(option)) is None:
+            return None
+        if not np.isscalar(column):
+            raise ValueError(f"{option} must be the name or number of one column of X, not its values.")
+        return table.position(cast(str | int, column))
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
         table = read_table(X)
         y = as_series(y, table)
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
-        self.design_ = Design.fit(table, self._predictor_positions(table))
+        self.sample_weight_ = read_weights(sample_weight, table)
+        table = self._without_codes(table)
+        self.design_ = Design.fit(table, self._predictor_positions(table), self._takes_gaps)
         self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
         self.outcome_ = self._read_outcome(y)
         self.n_features_in_ = len(table.columns)
         if table.named:
             self.feature_names_in_ = np.array(table.names, dtype=object)
-        return table, (self.outcome_ - self.y_center_) / self.y_scale_
+        self.exposure_position_ = self._named_position(table, "exposure")
+        data = self._training_data(table)
+        if (position := self._named_position(table, "groups")) is not None:
+            self.groups_ = Groups.fit(data.table, (position,))
+            if len(self.groups_.keys) < 2:
+                raise ValueError(f"The column {table.names[position]!r} must have two or more groups.")
+        elif "groups" in vars(self):
+            self.groups_ = find_subjects(data.table, data.y)
+        return replace(data, group=self.groups_.training_codes(data.table)) if self.groups_ else data
 
-    def _read(self, X: Any, role: str = "X") -> Table:
+    def _training_data(self, table: Table | None = None) -> Data:
+        """The training rows as `_fit` got them, but for their density ratio."""
+        table, y = self.training_ if table is None else table, self.outcome_
+        weight = np.bincount(originals(table, y), self.sample_weight_, len(y)).astype(float)
+        group = self.groups_.training_codes(table) if self.groups_ else None
+        offset = log_exposure(table, self.exposure_position_)
+        weight /= weight[weight > 0].mean()
+        data = Data(table, y, weight, offset, group, np.zeros(len(y)), np.arange(len(y)))
+        if weight.all():
+            return data
+        if np.count_nonzero(weight) < MIN_ROWS:
+            raise ValueError(f"A fit needs at least {MIN_ROWS} distinct rows whose weight is above zero.")
+        return data[weight > 0]
+
+    def _without_codes(self, table: Table) -> Table:
+        ordinary = Model._predictor_positions(self, table)
+        codes = {j: code for j, code in codes_in(table).items() if j in ordinary}
+        for j, code in codes.items():
+            action = "It is read as a missing value." if self._takes_gaps else "If it is, drop those rows."
+            warn(
+                f"Column {table.names[j]!r} has {code:g} in many rows, far from its other values, which looks "
+                f"like a code for missing. {action}"
+            )
+        return with_gaps_for(table, codes) if codes and self._takes_gaps else table
+
+    def _read(self, X: Any, role: str = "X", optional: Sequence[int] = ()) -> Table:
+        """Columns at the positions `optional`, and the group's, may be absent, and are then missing values."""
         check_is_fitted(self)
-        return self.training_.read_like(X, role, type(self).__name__)
+        layout = self.training_
+        spare = [*optional, self._named_position(layout, "groups")]
+        if layout.named and not isinstance(X, Table) and any(j is not None for j in spare):
+            frame, named = as_frame(X, role)
+            absent = [name for j, name in enumerate(layout.names) if j in spare and name not in frame]
+            if named and absent:
+                X = frame.assign(**dict.fromkeys(absent, np.nan))
+        return layout.read_like(X, role, type(self).__name__)
+
+    def _standardized(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.y_center_) / self.y_scale_
 
     def _unseen_level_variance(self, table: Table, mean: Callable[[Table], np.ndarray]) -> np.ndarray:
         """For rows with a new level in a predictor, how much `mean` varies over the commonest levels."""
         variance = np.zeros(len(table))
-        for j, column in zip(self.design_.positions, self.design_.columns, strict=True):
+        for source, (j, column) in enumerate(zip(self.design_.positions, self.design_.columns, strict=True)):
             if unseen := table.columns[j].levels[len(column.levels) :]:
                 warn(
                     f"Column {column.name!r} has levels that training did not: {listed(unseen)}. "
                     "Their rows get the average effect of its levels, with wider uncertainty."
                 )
                 rows = table.values[:, j] >= len(column.levels)
-                counts = np.bincount(self.training_.values[:, j].astype(int))
                 means = []
-                for level in np.argsort(-counts, kind="stable")[:20]:
+                for level in np.argsort(-self.design_.level_shares(source).round(12), kind="stable")[:20]:
                     values = table.values[rows]
                     values[:, j] = level
                     means.append(mean(replace(table[rows], values=values)))
-                variance[rows] += np.var(means, axis=0) * (1 + 2 / len(means))
+                spread = np.var(means, axis=0).reshape(-1, rows.sum()).mean(axis=0)
+                variance[rows] += spread * (1 + 2 / len(means))
         return variance
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags
 
 
 class Regressor(RegressorMixin, Model):
     @one_blas_thread()
     def predict_dist(self, X: Any) -> Predictive:
         """The distribution of the outcome in each row of X, noise included."""
-        table = self._read(X)
+        return self._distribution(self._read(X))
+
+    def _distribution(self, table: Table) -> Predictive:
         dist = self._predict(table)
         extra = self._unseen_level_variance(table, lambda rows: self._predict(rows).mean())
         if extra.any():
@@ -191,31 +281,48 @@ class Regressor(RegressorMixin, Model):
 
 
 class Classifier(ClassifierMixin, Model):
-    @one_blas_thread()
+    _takes_many_classes: ClassVar[bool] = False
+
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of the second class in `classes_`."""
-        table = self._read(X)
-        return averaged_logit(self._logit(table), self._unseen_level_variance(table, self._logit))
+        """The log odds of the second class in `classes_`; with more classes, rows × their log probabilities."""
+        classes = self._classes(X)
+        return classes.log_odds[0] if len(self.classes_) == 2 else classes.log_probabilities().T
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class in `classes_`, rows × 2."""
-        logit = self.decision_function(X)
-        return np.column_stack([expit(-logit), expit(logit)])
+        """The probability of each class in `classes_`, rows × classes."""
+        return self._classes(X).probabilities().T
 
     def predict(self, X: Any) -> np.ndarray:
-        """The more probable class of each row."""
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(int)]
+        """The most probable class of each row."""
+        likeliest = self._classes(X).log_probabilities().argmax(axis=0)
+        return self.classes_[likeliest]
+
+    @one_blas_thread()
+    def _classes(self, X: Any) -> Classes:
+        return self._distribution(self._read(X))
+
+    def _distribution(self, table: Table) -> Classes:
+        logit = averaged_logit(self._logit(table), self._unseen_level_variance(table, self._logit))
+        return Classes(np.atleast_2d(logit))
 
     def _logit(self, table: Table) -> np.ndarray:
+        """The log odds of each class but the first against it, classes × rows; with two classes, a vector."""
         raise NotImplementedError
 
     def _read_outcome(self, y: pd.Series) -> np.ndarray:
-        self.classes_, is_second = read_classes(y)
+        self.classes_, codes = read_classes(y, self._takes_many_classes)
         self.y_center_, self.y_scale_ = 0.0, 1.0
-        return is_second
+        return codes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self._takes_many_classes
         return tags
+
+
+class TakesWeights(Model):
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their outcome y. `sample_weight` holds sampling weights, of any scale."""
+        self._fit(self._read_training(X, y, sample_weight))
+        return self

@@ -18,19 +18,21 @@ class Design:
     """How the columns at `positions` become terms with mean 0 and standard deviation 1.
 
     A category becomes one indicator for each level but its first. A constant term has an infinite
-    `scale`, so that it is 0 in every row and its coefficient is 0 in the user's units.
+    `scale`, so that it is 0 in every row and its coefficient is 0 in the user's units. If it `takes_gaps`, a
+    missing value is NaN in the matrix, and otherwise an error.
     """
 
     positions: tuple[int, ...]
     columns: tuple[Column, ...]
     center: np.ndarray
     scale: np.ndarray
+    takes_gaps: bool = False
 
     @classmethod
-    def fit(cls, table: Table, positions: Sequence[int] | None = None) -> "Design":
+    def fit(cls, table: Table, positions: Sequence[int] | None = None, takes_gaps: bool = False) -> "Design":
         positions = tuple(range(len(table.columns)) if positions is None else positions)
         predictors = table.select(positions)
-        predictors.require_finite()
+        predictors.require_finite(allow_missing=takes_gaps)
         for column in predictors.columns:
             if len(column.levels) > max(0.9 * len(table), 20):
                 raise ValueError(
@@ -38,9 +40,14 @@ class Design:
                     "identifies rows and cannot be a predictor. Drop it."
                 )
         terms = expand(predictors, predictors.columns)
-        center = terms.mean(axis=0)
+        center, present = terms.mean(axis=0), np.ones(terms.shape[1])
+        if np.isnan(center).any():
+            counts = np.maximum(np.count_nonzero(~np.isnan(terms), axis=0), 1)
+            center, present = np.nansum(terms, axis=0) / counts, counts / len(terms)
+            terms = np.where(np.isnan(terms), center, terms)
         varies = np.ptp(terms, axis=0) > ROUNDING * np.abs(center)
-        return cls(positions, predictors.columns, center, usable_scale(spread(terms, center) * varies))
+        scale = usable_scale(spread(terms, center) / np.sqrt(present) * varies)
+        return cls(positions, predictors.columns, center, scale, takes_gaps)
 
     @property
     def names(self) -> list[str]:
@@ -58,10 +65,22 @@ class Design:
     def matrix(self, table: Table, role: str = "X") -> np.ndarray:
         """The standardized terms, without an intercept. An unseen level gets the average of all levels."""
         predictors = table.select(self.positions)
-        predictors.require_finite(role)
+        predictors.require_finite(role, allow_missing=self.takes_gaps)
         x = expand(predictors, self.columns) - self.center
         x /= self.scale
-        return np.nan_to_num(x, copy=False) if predictors.columns != self.columns else x
+        if predictors.columns != self.columns:
+            x[np.isnan(x) & ~np.isnan(predictors.values)[:, self.sources]] = 0
+        return x
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each term, which of `columns` it comes from."""
+        return np.repeat(np.arange(len(self.columns)), [len(term_names([each])) for each in self.columns])
+
+    def level_shares(self, source: int) -> np.ndarray:
+        """The share of the training rows at each level of a category."""
+        shares = self.center[self.sources == source]
+        return np.append(1 - shares.sum(), shares)
 
     def to_user_units(self, theta: np.ndarray, y_center: float, y_scale: float) -> np.ndarray:
         """Convert coefficients whose last axis is the terms and then the intercept."""

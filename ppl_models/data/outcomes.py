@@ -1,4 +1,4 @@
-"""The outcome column: numbers for regressors, two classes for classifiers."""
+"""The outcome column: numbers for regressors, classes for classifiers."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from ..core.notices import listed
 from .columns import Column
 from .tables import Table, digest, labels_of
+
+MAX_CLASSES = 50
+FEW_ROWS = 15  # scikit-learn expects a fit to so few rows, whatever their classes
 
 
 def as_series(values: Any, X: Any, role: str = "y") -> pd.Series:
@@ -57,8 +60,8 @@ def read_numbers(y: pd.Series) -> np.ndarray:
     return values.copy()
 
 
-def read_classes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The two classes in order, and 1.0 in the rows of the second."""
+def read_classes(y: pd.Series, many: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each row's position among them. Only with `many` can there be over two."""
     missing = Table((Column(str(y.name)),), np.where(y.isna(), np.nan, 0.0)[:, None])
     replace(missing, index=y.index).require_finite("y")
     if pd.api.types.is_float_dtype(y):
@@ -68,7 +71,14 @@ def read_classes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) == 1:
         raise ValueError(f"The outcome {y.name!r} has only one class, {listed(classes.tolist())}.")
-    if len(classes) > 2:
+    if many and len(classes) > MAX_CLASSES:
+        raise ValueError(f"The outcome {y.name!r} has {len(classes):,} classes. The limit is {MAX_CLASSES}.")
+    if many and len(y) > FEW_ROWS and len(alone := classes[np.bincount(codes) == 1]):
+        raise ValueError(
+            f"The outcome {y.name!r} has only one row of the class {listed(alone.tolist())}, which is too few "
+            "to learn from. Check its spelling, merge it with another class, or drop the row."
+        )
+    if len(classes) > 2 and not many:
         raise ValueError(
             f"Only binary classification is supported. The outcome {y.name!r} has the classes "
             f"{listed(classes.tolist())}."

@@ -31,7 +31,9 @@ def warn_of_far_rows(column: Column, cells: pd.Series, role: str = "X") -> None:
     values = column.encode(cells)[1]
     if (far := far_rows(column, values)).any():
         shown = column.decode(np.array([values[far][0], *column.span]))
-        first, low, high = (f"{each:%Y-%m-%d %H:%M}" if column.kind == "date" else f"{each:g}" for each in shown)
+        first, low, high = (
+            f"{each:%Y-%m-%d %H:%M}" if column.kind == "date" else f"{each:g}" for each in shown
+        )
         warn(
             f"Column {column.name!r} of {role} is far outside its training range, {low} to {high}, in rows "
             f"{listed(cells.index[far])} (the first has {first}). Check its units, and look for codes that "

@@ -148,7 +148,9 @@ def as_frame(X: Any, role: str = "X") -> tuple[pd.DataFrame, bool]:
         require_within_limits(X.shape[0], X.shape[1], role)
     if not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
         X = nw.from_native(X, eager_only=True).to_pandas()
-        X = X.assign(**{name: with_sorted_levels(cells) for name, cells in X.select_dtypes("category").items()})
+        X = X.assign(
+            **{name: with_sorted_levels(cells) for name, cells in X.select_dtypes("category").items()}
+        )
     if not isinstance(X, pd.DataFrame):
         array = check_array(X, dtype=None, ensure_all_finite=False, input_name=role)
         frame = pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
@@ -174,6 +176,8 @@ def find_sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     site = np.zeros(len(points), dtype=int)
     for values in points.T:
         site = pd.factorize(site * len(points) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+        if len(site) and site[-1] == len(site) - 1:  # all are distinct already
+            return site, site
     return site, np.unique(site, return_index=True)[1]
 
 

@@ -63,7 +63,9 @@ class Bounded(FromQuantiles):
 
     def is_mass(self, y: ArrayLike) -> np.ndarray:
         bounds, y = self.bounds, floats(y) + np.zeros(len(self))
-        return ((y == bounds.low) & (bounds.low_margin == 0)) | ((y == bounds.high) & (bounds.high_margin == 0))
+        return ((y == bounds.low) & (bounds.low_margin == 0)) | (
+            (y == bounds.high) & (bounds.high_margin == 0)
+        )
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
         bounds, y, density = self.bounds, floats(y), self.inner.logpdf(y)
@@ -93,7 +95,9 @@ class Bounded(FromQuantiles):
         return y
 
     def __getitem__(self, rows: Rows) -> Predictive:
-        return Bounded(self.inner[rows], self.bounds, None if self.known_mean is None else self.known_mean[..., rows])
+        return Bounded(
+            self.inner[rows], self.bounds, None if self.known_mean is None else self.known_mean[..., rows]
+        )
 
     @cached_property
     def _below(self) -> np.ndarray:

@@ -14,5 +14,7 @@ class HurdleGamma(TwoPart):
     def for_outcome(cls, y: pd.Series) -> Family:
         require_support(y, y >= 0, cls.name, "amounts from 0")
         if y[y > 0].nunique() < 3:
-            raise ValueError(f"The outcome {y.name!r} needs three different amounts above 0 for {cls.name!r}.")
+            raise ValueError(
+                f"The outcome {y.name!r} needs three different amounts above 0 for {cls.name!r}."
+            )
         return cls.around(Gamma(), Special.exactly(0.0))

@@ -28,6 +28,15 @@ class Special:
     def exactly(cls, value: float) -> "Special":
         return cls(value, 0.0, value, value)
 
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray, usual: float) -> "Special":
+        """About some far values, whose mean it keeps. Only one that repeats is exact."""
+        mean = float(np.average(values, weights=weights))
+        if len(values) > 1 and np.ptp(values) == 0:
+            return cls.exactly(float(values[0]))
+        width = np.hypot(values.std() / np.sqrt(2), (mean - usual) / 10 / np.sqrt(len(values)))
+        return cls(mean, float(width), float(values.min()), float(values.max()))
+
     def holds(self, y: ArrayLike) -> np.ndarray:
         return (self.low <= floats(y)) & (floats(y) <= self.high)
 
@@ -50,7 +59,9 @@ class Spliced(Predictive):
 
     def std(self) -> np.ndarray:
         between = self.chance * (self.special.value - self.usual.mean()) ** 2
-        return np.sqrt((1 - self.chance) * (self.usual.var() + between) + self.chance * self.special.spread.var())
+        return np.sqrt(
+            (1 - self.chance) * (self.usual.var() + between) + self.chance * self.special.spread.var()
+        )
 
     def is_mass(self, y: ArrayLike) -> np.ndarray:
         return self.usual.is_mass(y) | (self.special.holds(y) & (self.special.width == 0))
@@ -97,6 +108,14 @@ class TwoPart(Family):
     @classmethod
     def around(cls, usual: Family, special: Special) -> "TwoPart":
         return cls(usual.center, usual.scale, usual.shape, usual=usual, special=special)
+
+    @property
+    def link_name(self) -> str:  # type: ignore[override]
+        return self.usual.link_name
+
+    @property
+    def ratio_name(self) -> str | None:  # type: ignore[override]
+        return self.usual.ratio_name
 
     @property
     def outputs(self) -> int:

@@ -9,6 +9,7 @@ from scipy import linalg, stats
 from ..core.notices import listed
 from ..core.options import check_choice, check_count, check_normal, check_number
 from ..core.threads import row_blocks
+from ..data.sample import Data
 from ..data.tables import Table
 from ..families.distributions import Predictive, Rows, normal, student_t
 from ..learners.posterior import Posterior
@@ -64,7 +65,8 @@ class BayesianLinearRegressor(LineRegressor):
         self.chains = chains
         self.random_state = random_state
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         check_choice("inference", self.inference, ("nuts", "exact"))
         for name, least in [("draws", 4), ("tune", 1), ("chains", 1)]:
             check_count(name, getattr(self, name), least)

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from ..core.notices import warn
-from ..data.tables import Table
+from ..data.sample import Data
 from .line import Line, LineRegressor, least_squares
 
 
@@ -16,7 +16,8 @@ def range_normal(y: np.ndarray) -> tuple[float, float]:
 class BaselineRegressor(LineRegressor):
     """One normal distribution for every row, spanning the training outcomes (BS, equation 18)."""
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        y = self._standardized(data.y)
         mean, std = range_normal(y)
         self._set_line(Line(np.append(np.zeros(len(self.design_.names)), mean), std))
 
@@ -37,7 +38,8 @@ class LeastSquaresRegressor(LineRegressor):
     coef_, intercept_, sigma_ : the line and its noise, in the user's units.
     """
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         self._fit_weighted(self.design_.matrix(table), y, None)
 
     def _fit_weighted(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:

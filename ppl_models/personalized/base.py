@@ -45,7 +45,7 @@ class PerRowModel(Model):
         return {"coefficients": self.coefficients(self.training_).rename_axis(index="obs", columns="term")}
 
     def _predictor_positions(self, table: Table) -> Sequence[int]:
-        every = list(range(len(table.columns)))
+        every = list(super()._predictor_positions(table))
         if self.covariates is None:
             self.covariate_positions_, predictors = every, every
         else:

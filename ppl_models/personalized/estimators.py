@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.options import check_count, check_number
+from ..data.sample import Data
 from ..data.tables import Table, find_sites
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
@@ -65,7 +66,7 @@ class Personalized(HeldOutModel):
     def covariate_weights_(self) -> pd.Series:
         return pd.Series(self.shares_, index=pd.Index(self.covariate_names_, name="covariate"), name="weight")
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
         check_count("n_neighbors", self.n_neighbors, 1, LEAF - 1)
         check_count("max_iter", self.max_iter, 1)
         if self.rank is not None:
@@ -73,7 +74,7 @@ class Personalized(HeldOutModel):
         for name in FIRST_GUESS:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 0, 1e6)
-        super()._fit(table, y)
+        super()._fit(data)
 
     def _metric(self, in_use: Table | None = None) -> Metric:
         return Metric(self._training_covariates(), self.distance, in_use)

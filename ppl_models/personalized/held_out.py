@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..base.estimator import Classifier, Regressor
 from ..core.notices import progress, warn
 from ..data.design import with_intercept
+from ..data.sample import Data
 from ..data.tables import Table, shuffled_rows
 from ..families.distributions import Predictive
 from .base import PerRowModel
@@ -33,7 +34,8 @@ class HeldOutModel(PerRowModel):
         """A fit to some rows, with `theta`, `converged` and `n_iter`."""
         raise NotImplementedError
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         order = shuffled_rows(table, y, np.random.default_rng(self.random_state))
         x, u = with_intercept(self.design_.matrix(table)), self._encode(self._covariate_table(table))
         rows = Rows(x, u, y, isinstance(self, Classifier))[order]

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..base.estimator import Model, all_or_nothing
+from ..data.sample import Data, read_weights
 from ..data.tables import Table
 from .ratio import DensityRatio
 
@@ -29,22 +30,36 @@ class ShiftAware(Model):
     """
 
     density_ratio: RatioOption
+    target_weight_: np.ndarray | None = None
     __metadata_request__fit = {"X_target": True}  # noqa: RUF012
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, X_target: Any = None) -> Self:
-        """Fit to labelled source rows, for predicting rows like `X_target`. None means no shift."""
-        table, outcome = self._read_training(X, y)
+    def fit(
+        self, X: Any, y: Any, X_target: Any = None, *, sample_weight: Any = None, target_weight: Any = None
+    ) -> Self:
+        """Fit to labelled source rows, for predicting rows like `X_target`. None means no shift.
+
+        `sample_weight` and `target_weight` hold the two tables' sampling weights, of any scale.
+        """
+        self._fit(self._read_with_target(X, y, X_target, sample_weight, target_weight))
+        return self
+
+    def _read_with_target(
+        self, X: Any, y: Any, X_target: Any, sample_weight: Any, target_weight: Any
+    ) -> Data:
+        data = self._read_training(X, y, sample_weight)
         self.target_ = None
         if X_target is not None:
             _refuse_untransformed_target()
             target = self._read(X_target, "X_target")
-            target.select(self.design_.positions).require_finite("X_target")
+            target.select(self.design_.positions).require_finite("X_target", self._takes_gaps)
             target.require_finite("X_target", allow_missing=True)
             self.target_ = target.without_labels()
+            self.target_weight_ = read_weights(target_weight, target, "target_weight")
+        elif target_weight is not None:
+            raise ValueError("target_weight weights the rows of X_target, so it needs X_target.")
         self.density_ratio_ = self._fit_ratio()
-        self._fit(table, outcome)
-        return self
+        return replace(data, log_ratio=self._log_weight(data.table))
 
     def log_weight(self, X: Any) -> np.ndarray:
         """log(f_target / f_source) in each row of X."""

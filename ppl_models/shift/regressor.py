@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..base.estimator import Regressor
 from ..core.notices import progress, warn
 from ..core.threads import row_blocks
+from ..data.sample import Data
 from ..data.tables import Table, shuffled_rows
 from ..families.distributions import Mixture, Predictive, student_t
 from .base import RatioOption, ShiftAware
@@ -80,7 +81,8 @@ class ShiftRegressor(ShiftAware, Regressor):
         terms = pd.Index(self.design_.names, dtype=object, name="term")
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         rng = np.random.default_rng(self.random_state)
         order, labels = shuffled_rows(table, y, rng), table.row_labels
         table, y = table[order], y[order].round(DECIMALS)

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..base.estimator import MIN_NOISE, Regressor
 from ..core.notices import warn
 from ..core.options import check_choice, check_count, check_normal, check_number
+from ..data.sample import Data
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal
 from ..learners.newton import RowObjective, minimize
@@ -80,7 +81,8 @@ class RobustRegressor(ShiftAware, Regressor):
             return np.maximum(1 - r, 0)
         return base_precision / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         check_choice("divergence", self.divergence, ("kl", "entropy"))
         check_count("max_iter", self.max_iter, 1)
         self.base_ = self._fit_base(table, y)

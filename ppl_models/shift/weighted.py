@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from ..core.options import check_number
-from ..data.tables import Table, shuffled_rows
+from ..data.sample import Data
+from ..data.tables import shuffled_rows
 from ..linear.line import least_squares
 from ..linear.simple import LeastSquaresRegressor
 from .base import RatioOption, ShiftAware
@@ -40,7 +41,8 @@ class ImportanceWeightedRegressor(ShiftAware, LeastSquaresRegressor):
         self.density_ratio = density_ratio
         self.random_state = random_state
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         x, log_weight = self.design_.matrix(table), self._log_weight(table)
         if self.flattening == "cv":
             order = shuffled_rows(table, y, np.random.default_rng(self.random_state))

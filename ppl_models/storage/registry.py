@@ -7,6 +7,7 @@ and upgrade the earlier records.
 CLASSES = {
     "column": "data.columns.Column",
     "design": "data.design.Design",
+    "groups": "data.groups.Groups",
     "table": "data.tables.Table",
     "draws": "learners.posterior.Posterior",
     "forest": "learners.forest.Forest",

@@ -13,6 +13,7 @@ from ...base.estimator import Classifier, Regressor
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
 from ...data.design import with_intercept
+from ...data.sample import Data
 from ...data.tables import Table, shuffled_rows
 from ...families.distributions import tail_probability
 from ...learners.posterior import Posterior
@@ -111,7 +112,8 @@ class BayesianPersonalized(PerRowModel, ShiftAware):
             stats=draws.stats,
         )
 
-    def _fit(self, table: Table, y: np.ndarray) -> None:
+    def _fit(self, data: Data) -> None:
+        table, y = data.table, self._standardized(data.y)
         check_choice("nonlinear", self.nonlinear, (True, False))
         check_choice("inference", self.inference, ("laplace", "nuts"))
         shape = check_count("draws", self.draws, 4), check_count("chains", self.chains, 1)

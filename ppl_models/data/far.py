@@ -1,0 +1,79 @@
+"""Values that lie far from all others, such as a 9999 for "unknown" or a very large claim."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .tables import Table
+
+MIN_GAP = 5.0  # as a ratio of distances from the median
+SURPRISE = 7.0  # minus the log probability that the tail itself leaves such a gap
+MIN_TAIL, MAX_TAIL = 5, 20
+MAX_SHARE, MAX_CODE_SHARE = 0.02, 0.2
+SAMPLE_ROWS = 4000
+MIN_REPEATS, MIN_DISTINCT = 3, 10
+
+
+def far_outcomes(y: np.ndarray) -> np.ndarray:
+    """A few values, or many of one or two codes, beyond a gap that the tail below it does not explain.
+
+    In a Pareto tail, k times the log ratio of the kth value to the next is exponential, and the mean of
+    the later ones is Hill's (1975) estimate. So a long tail is not far.
+    """
+    distance = np.abs(y - np.median(y))
+    logs = -np.sort(-np.log(distance[distance > 0]))
+    most = max(int(MAX_CODE_SHARE * len(y)), 1)
+    for k in np.flatnonzero(-np.diff(logs[: most + 1]) > np.log(MIN_GAP))[::-1] + 1:
+        tail = logs[k : k + min(MAX_TAIL, len(y) // 3) + 1]
+        few = k <= max(MAX_SHARE * len(y), 2) or len(np.unique(logs[:k])) <= 2
+        gap = k * (logs[k - 1] - logs[k])
+        if few and len(tail) > MIN_TAIL and gap > SURPRISE * np.mean(tail[:-1] - tail[-1]):
+            return distance > np.exp((logs[k - 1] + logs[k]) / 2)
+    return np.zeros(len(y), bool)
+
+
+def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
+    """The far outcomes, unless a line through the other rows or a value of one column accounts for them."""
+    far = far_outcomes(y)
+    if not far.any():
+        return far
+    frame = pd.DataFrame(table.values)
+    x = ((frame - frame.mean()) / frame.std()).fillna(0).assign(one=1.0).to_numpy()
+    usual, centred = np.flatnonzero(~far), y - y[~far].mean()
+    usual = usual[:: -(-len(usual) // SAMPLE_ROWS)]
+    line = x[far] @ np.linalg.lstsq(x[usual], centred[usual], rcond=1e-8)[0]
+    explained = np.abs(centred[far] - line) < np.abs(centred[far]) / 2
+    for column, values in zip(table.columns, x.T, strict=False):
+        # How often the other rows of the same level, or as far out in the column, are far too.
+        ways = [pd.Series(far).groupby(values).agg(["sum", "size"])]
+        if column.kind != "category":
+            ways += [ways[0].cumsum(), ways[0][::-1].cumsum()]
+        for counts in ways:
+            share = (counts["sum"] - 1) / counts["size"]
+            explained |= share.loc[values[far]].to_numpy() > 0.6
+    return far if explained.mean() < 0.5 else np.zeros_like(far)
+
+
+def codes_in(table: Table) -> dict[int, float]:
+    """By column, a repeated value at either end that lies far from all its other values."""
+    found = {}
+    for j, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
+        for end in column.span if column.kind == "number" and column.span else ():
+            if end != 0 and np.count_nonzero(values == end) >= MIN_REPEATS:
+                others = values[(values != end) & np.isfinite(values)]
+                if len(pd.unique(others[:SAMPLE_ROWS])) < MIN_DISTINCT:
+                    continue
+                if np.abs(others - end).min() > max(MIN_GAP * others.std(), np.ptp(others)):
+                    found[j] = end
+    return found
+
+
+def with_gaps_for(table: Table, codes: dict[int, float]) -> Table:
+    """The codes as missing values, here and in rows that are read like this table."""
+    columns, values = list(table.columns), table.values.copy()
+    for j, code in codes.items():
+        values[values[:, j] == code, j] = np.nan
+        span = float(np.nanmin(values[:, j])), float(np.nanmax(values[:, j]))
+        columns[j] = replace(columns[j], missing=(*columns[j].missing, repr(code)), span=span)
+    return replace(table, columns=tuple(columns), values=values)
