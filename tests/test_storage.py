@@ -7,8 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 import skops.io
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import BayesianRidge, LogisticRegression
+from sklearn.pipeline import Pipeline
 
 import ppl_models as ppl
 from ppl_models import storage
@@ -99,18 +101,44 @@ def test_a_file_that_names_a_function_is_not_loaded(tmp_path, function):
         ppl.load(tmp_path / "model.ppl")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    "path", sorted(saved.FOLDER.glob("*/*.ppl")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
-def test_a_model_from_an_earlier_release_opens_whole(path):
-    model = ppl.load(path)
+def assert_pinned(model, path):
     if (plain := path.with_suffix(".txt")).exists():
         np.testing.assert_allclose(answers(model, saved.rows()), np.loadtxt(plain), rtol=1e-6)
     else:
         found = saved.pinned(model, saved.awkward_rows())
         for name, expected in np.load(path.with_suffix(".npz")).items():
             np.testing.assert_allclose(found[name], expected, rtol=1e-6, atol=1e-9, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "path", sorted(saved.FOLDER.glob("*/*.ppl")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_a_model_from_an_earlier_release_opens_whole_and_can_be_saved_again(path, tmp_path):
+    model = ppl.load(path)
+    assert isinstance(model, getattr(ppl, path.stem.split("-")[0], Pipeline))
+    assert_pinned(model, path)
+    ppl.save(model, tmp_path / "again.ppl")
+    assert_pinned(ppl.load(tmp_path / "again.ppl"), path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["ShiftRegressor-inducing", "BayesianPersonalizedRegressor-carrier"])
+def test_a_model_from_an_earlier_release_is_cloned_and_refitted_as_todays(name):
+    model, public = ppl.load(saved.FOLDER / f"format-2/{name}.ppl"), getattr(ppl, name.split("-")[0])
+    assert type(clone(model)) is public
+    expected = clone(model).fit(X, y).predict(NEW)
+    assert type(model.fit(X, y)) is public
+    np.testing.assert_array_equal(model.predict(NEW), expected)
+
+
+@pytest.mark.parametrize(
+    "call", ["summary", "effects", "effect_curve", "contrast", "coefficient_draws", "to_pymc"]
+)
+def test_a_model_from_an_earlier_release_asks_for_a_refit_where_it_cannot_answer(call):
+    model = ppl.load(saved.FOLDER / "format-2/BayesianPersonalizedRegressor-nuts.ppl")
+    with pytest.raises(ValueError, match=f"what {call} needs. Refit"):
+        getattr(model, call)()
 
 
 def test_every_kind_of_model_has_a_saved_file():

@@ -1,6 +1,7 @@
 """A saved object is a record: a stable tag, and fields by name. Only the registry links tags to classes."""
 
 import importlib
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -30,9 +31,10 @@ def tag_of(value: Any) -> str | None:
     kind = type(value)
     if not kind.__module__.startswith("ppl_models."):
         return None
-    if isinstance(value, BaseEstimator) and kind.__name__ in dir(ppl_models):
+    if isinstance(value, BaseEstimator) and getattr(ppl_models, kind.__name__, None) is kind:
         return kind.__name__
-    return {name: tag for tag, name in CLASSES.items()}[f"{kind.__module__[11:]}.{kind.__name__}"]
+    path = f"{kind.__module__.removeprefix('ppl_models.')}.{kind.__name__}"
+    return {name: tag for tag, name in CLASSES.items()}[path]
 
 
 def build(saved: Any) -> Any:
@@ -42,7 +44,10 @@ def build(saved: Any) -> Any:
             kind = getattr(importlib.import_module(f"ppl_models.{module}"), name)
         elif not issubclass(kind := getattr(ppl_models, record.tag), BaseEstimator):
             raise Unsafe(record.tag)
-        built = object.__new__(kind)
+        built = kind.__new__(kind)
+        if isinstance(built, BaseEstimator):  # options that are newer than the file have their defaults
+            options = inspect.signature(kind).parameters.values()
+            vars(built).update({option.name: option.default for option in options})
         vars(built).update(record.fields)
         return built
 

@@ -26,28 +26,24 @@ TAGS = {
     "shift.crossfit.KernelScore": "kernel score",
     "shift.logistic.LinearLogWeight": "linear log weight",
     "shift.logistic.QuadraticLogWeight": "quadratic log weight",
-    "personalized.bayesian.bases.Box": "format 2 box",
-    "personalized.bayesian.bases.Edge": "format 2 edge",
-    "personalized.bayesian.bases.Smooth": "format 2 smooth",
-    "personalized.bayesian.coordinates.Axis": "format 2 axis",
-    "personalized.bayesian.coordinates.Coordinates": "format 2 coordinates",
-    "personalized.bayesian.draws.Draws": "format 2 draws",
-    "personalized.bayesian.expansion.Expansion": "format 2 expansion",
-    "personalized.bayesian.expansion.Part": "format 2 part",
-    "personalized.bayesian.fitted.Fitted": "format 2 fitted",
-    "personalized.bayesian.noise.Noise": "format 2 noise",
-    "personalized.bayesian.noise.NoiseShape": "format 2 noiseshape",
-    "personalized.bayesian.pivots.PivotDoubt": "format 2 pivotdoubt",
-    "personalized.bayesian.remainder.Remainder": "format 2 remainder",
-    "personalized.bayesian.trees.Trees": "format 2 trees",
-    "shift.experts.Experts": "format 2 experts",
-    "shift.experts.Tuning": "format 2 tuning",
-    "shift.forest.Forest": "format 2 forest",
-    "shift.pool.Pool": "format 2 pool",
-    "shift.process.Basis": "format 2 basis",
-    "shift.process.Kernel": "format 2 kernel",
-    "shift.process.Process": "format 2 process",
-    "shift.warp.Warp": "format 2 warp",
+}
+# The parts of models that are fitted in another way now. format2/ evaluates them.
+RETIRED = (
+    "personalized.bayesian.",
+    "shift.experts.",
+    "shift.forest.",
+    "shift.pool.",
+    "shift.process.",
+    "shift.warp.",
+)
+DRIFT = {
+    "clear_shift": 0.15,
+    "widening": 0.2,
+    "noise_damping": 0.5,
+    "evening": 0.6,
+    "fallback": 0.1,
+    "if_rare": 0.25,
+    "if_untested": 0.5,
 }
 
 
@@ -80,6 +76,12 @@ def _upgrade(old: Record) -> Record:
     if old.tag in TAGS:
         return Record(TAGS[old.tag], old.fields)
     name, fields = old.tag.rpartition(".")[2], old.fields
-    if name.startswith("BayesianPersonalized") and "nonlinear" not in fields:  # format 1
-        fields = {**fields, "nonlinear": False, **({"remainder_": None} if "fitted_" in fields else {})}
+    if name.startswith("BayesianPersonalized"):  # format 1 had no remainder
+        lines = {"nonlinear": False, "remainder_": None} if "fitted_" in fields else {"nonlinear": False}
+        return Record(f"format 2 {name}" if "fitted_" in fields else name, {**lines, **fields})
+    if name == "ShiftRegressor" and "experts_" in fields:
+        drift = Record("format 2 fields", {**DRIFT, "source_rows": len(fields["outcome_"])})
+        return Record(f"format 2 {name}", {**fields, "drift_": drift})
+    if old.tag.startswith(RETIRED):
+        return Record("format 2 fields", {"edges": (), **fields} if name == "Smooth" else fields)
     return Record(name, fields)
