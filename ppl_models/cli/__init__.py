@@ -45,7 +45,7 @@ def say(message: str) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ppl-models",
-        description="Regression with honest uncertainty. Tables may be CSV, xlsx or Parquet.",
+        description="Regression with honest uncertainty, from CSV, Excel, Parquet, Stata, SAS or SPSS files.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -111,7 +111,14 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave out rows with missing values, and unrequested columns that are over a tenth empty",
     )
-    group.add_argument("--encoding", default="utf-8", help="of CSV files (default: utf-8)")
+    group.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="CODE",
+        help="a code for a missing value, as -200, or age=99 for one column; may be repeated",
+    )
+    group.add_argument("--encoding", help="of the file's text (default for CSV: utf-8)")
     group.add_argument("--decimal", choices=["point", "comma"], help="for numbers like 1,234")
     group.add_argument("--dates", choices=["dmy", "mdy", "ymd"], help="for dates like 01/02/2024")
     group.add_argument("--sheet", help="the sheet of a workbook that has several")

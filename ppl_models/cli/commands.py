@@ -14,7 +14,6 @@ import ppl_models as ppl
 from ..core.files import staged
 from ..core.notices import listed
 from ..data.columns import Column
-from ..data.tables import read_table
 from . import PERSONALIZED_MODELS, SHIFT_MODELS, say
 from .inputs import Input
 from .outputs import row_results, write_tables
@@ -27,7 +26,8 @@ def shift(args: argparse.Namespace) -> None:
     source = Input(args.source, [args.outcome], args)
     X, y = _training_rows(source, args, [])
     target = Input(args.target, list(X.columns), args)
-    X_target = target.complete(target.columns_like(read_table(X).columns), list(X.columns))
+    rows = source.table(X)
+    X_target = target.complete(target.columns(rows.columns), list(X.columns))
     y_target = pd.Series([], dtype=float)
     if target.has(str(y.name)):
         y_target = target.columns([str(y.name)]).iloc[:, 0].loc[X_target.index].dropna()
@@ -36,7 +36,9 @@ def shift(args: argparse.Namespace) -> None:
     for name in dict.fromkeys([SHIFT_MODELS[args.model], "RobustRegressor", "LeastSquaresRegressor"]):
         say(f"fitting {name} to {len(X):,} source rows for {len(X_target):,} target rows.")
         model = getattr(ppl, name)()
-        models[name] = model.fit(X, y, X_target=X_target) if hasattr(model, "log_weight") else model.fit(X, y)
+        models[name] = (
+            model.fit(rows, y, X_target=X_target) if hasattr(model, "log_weight") else model.fit(rows, y)
+        )
     model = models[SHIFT_MODELS[args.model]]
     if len(y_target) > 1:
         y_target = y_target.sample(min(len(y_target), MAX_SCORING_ROWS), random_state=0).sort_index()
@@ -57,7 +59,7 @@ def shift(args: argparse.Namespace) -> None:
 
 def personalize(args: argparse.Namespace) -> None:
     table = Input(args.table, [args.outcome, *args.covariates], args)
-    covariates = table.find(args.covariates)
+    covariates = list(map(table.find, args.covariates))
     X, y = _training_rows(table, args, covariates)
     kind = "Classifier" if y.nunique() == 2 else "Regressor"
     names = [PERSONALIZED_MODELS[args.model] + kind, f"Population{kind}"]
@@ -65,7 +67,7 @@ def personalize(args: argparse.Namespace) -> None:
     if args.model == "bayesian-lines":
         models[names[0]].set_params(nonlinear=False)
     say(f"fitting {names[0]} to {len(X):,} rows.")
-    model = models[names[0]].fit(X, y)
+    model = models[names[0]].fit(table.table(X), y)
     if getattr(model, "remainder_share_", 0):
         say("the intercepts include a nonlinear remainder. --model bayesian-lines leaves it out.")
     say("comparing it with the pooled model on held-out rows.")
@@ -81,25 +83,43 @@ def predict(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.model} holds a {type(model).__name__}, which only Python can use.")
     columns: Sequence[Column] = model.training_.columns
     table = Input(args.table, [column.name for column in columns], args)
-    X = table.complete(table.columns_like(columns), [column.name for column in model.design_.columns])
+    X = table.complete(table.columns(columns), [column.name for column in model.design_.columns])
     _publish(args.out, [args.model, args.table], row_results(model, X, table, args.confidence))
 
 
 def _training_rows(
     table: Input, args: argparse.Namespace, covariates: list[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    [outcome] = table.find([args.outcome])
+    outcome = table.find(args.outcome)
     if outcome in covariates:
         raise ValueError(f"The outcome {outcome!r} cannot be a covariate too.")
-    predictors = table.predictors(args, [outcome, *covariates])
+    predictors = _predictors(table, args, [outcome, *covariates])
     if not predictors and not covariates:
         raise ValueError(f"{table.path} has no predictors. Name them with --predictors.")
-    frame = table.columns([*predictors, *covariates, outcome], table.find(args.categorical))
+    # In a column that the user calls categorical, NA may be a level, as for North America.
+    coded = {name: Column(name, "category", ("NA",)) for name in map(table.find, args.categorical)}
+    frame = table.columns([coded.get(name, name) for name in [*predictors, *covariates, outcome]])
     frame = table.complete(frame, [*predictors, outcome])
     say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
     if levels := [f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()]:
         say(f"categories, with their numbers of levels: {', '.join(levels)}.")
     return frame.drop(columns=outcome), frame[outcome]
+
+
+def _predictors(table: Input, args: argparse.Namespace, taken: list[str]) -> list[str]:
+    """Those that the user named, or else all columns that are not taken, dropped or identifiers."""
+    excluded = [*taken, *map(table.find, args.drop)]
+    if args.predictors is not None:
+        return [name for name in map(table.find, args.predictors) if name not in excluded]
+    identifiers = table.identifiers([*excluded, *args.categorical])
+    others = [name for name in table.cells if name not in [*excluded, *identifiers]]
+    empty = [
+        name for name in others if args.skip_incomplete and len(table.filled(name)) < 0.9 * len(table.cells)
+    ]
+    for reason, names in [("identifiers", identifiers), ("too often empty", empty)]:
+        if names:
+            say(f"leaving out as {reason}: {listed(names, 20)}. To use one, name it in --predictors.")
+    return [name for name in others if name not in empty]
 
 
 def _splits(rows: int, stratify: bool = False) -> Any:

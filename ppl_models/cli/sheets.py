@@ -5,12 +5,11 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -27,11 +26,10 @@ TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)(?: ?[:(].*)?
 READSTAT_FORMATS = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     cells: pd.DataFrame  # indexed by the row numbers that a user sees
     decimal: str | None = "point"  # the mark that the format implies
-    labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # of each column's values
+    labels: Mapping[str, dict[Any, str]] = {}  # of each column's values
     percent: Sequence[str] = ()  # the columns that a workbook shows as percentages
 
 
@@ -64,7 +62,8 @@ def _read_parquet(path: Path) -> Sheet:
             frame[name] = cells.map(str, na_action="ignore")
         elif b"pandas" not in (metadata.metadata or {}):
             frame[name] = with_sorted_levels(cells)
-    return Sheet(_numbered(frame.reset_index(drop=frame.index.names == [None])))
+    frame = as_frame(frame.reset_index(drop=frame.index.names == [None]), "it")[0]
+    return Sheet(frame.set_axis(frame.index + 1))
 
 
 def _read_labelled(path: Path, encoding: str | None) -> Sheet:
@@ -78,45 +77,36 @@ def _read_labelled(path: Path, encoding: str | None) -> Sheet:
     for name, style in about.original_variable_types.items():  # pyreadstat knows few of Stata's date styles
         if (date := re.match("%-?t([dcC])", style or "")) and frame[name].dtype.kind in "fi":
             frame[name] = pd.to_datetime(frame[name], unit="D" if date[1] == "d" else "ms", origin="1960")
-    return Sheet(_numbered(frame.convert_dtypes()), labels=about.variable_value_labels)
-
-
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return as_frame(frame, "it")[0].set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Sheet(frame.convert_dtypes().set_axis(frame.index + 1), labels=about.variable_value_labels)
 
 
 def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> Sheet:
     import python_calamine as calamine
 
     def plain(cell: Any) -> Any:
-        if isinstance(cell, float):
-            return int(cell) if cell.is_integer() else cell
-        if isinstance(cell, calamine.CellError):
-            return cell.value
-        return cell.strip() if isinstance(cell, str) else cell
+        if isinstance(cell, calamine.CellError | str):
+            return cell.strip() if isinstance(cell, str) else cell.value
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
-    grids, shown = {}, calamine.SheetVisibleEnum.Visible
+    grids = {}
     try:
         with calamine.load_workbook(path) as book:
-            hidden = [each.name for each in book.sheets_metadata if each.visible != shown]
             if sheet not in [None, *book.sheet_names]:
                 raise ValueError(f"it has no sheet {sheet!r}, only {listed(book.sheet_names)}.")
-            for name in [sheet] if sheet else book.sheet_names:
-                found = book.get_sheet_by_name(name, load_merged_cells=False)
-                rows = found.to_python(skip_empty_area=False, preserve_errors=True)
+            shown = calamine.SheetVisibleEnum.Visible
+            for name in (
+                [sheet] if sheet else [tab.name for tab in book.sheets_metadata if tab.visible == shown]
+            ):
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    False, preserve_errors=True
+                )
                 grids[name] = [list(map(plain, row)) for row in rows]
     except calamine.CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error}).") from error
-    name, position = _find_header(dict(sorted(grids.items(), key=lambda grid: grid[0] in hidden)), expected)
-    header, *rows = grids[name][position:]
-    rivals = [
-        each
-        for each, grid in grids.items()
-        if (each in hidden) == (name in hidden)
-        and any(_matches(row, expected) == _matches(header, expected) for row in grid[:MAX_TITLE_ROWS])
-    ]
+    name, position, rivals = _find_header(grids, expected)
     if len(rivals) > 1:
         raise ValueError(f"its sheets {listed(rivals)} all have the columns. Choose one with --sheet.")
+    header, *rows = grids[name][position:]
     body = pd.DataFrame(rows, range(position + 2, len(grids[name]) + 1), range(len(header)), dtype=object)
     percent = []
     for j, style in _number_formats(path, name, position + 2).items():
@@ -143,36 +133,29 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"it is not {encoding} text. Pass --encoding, such as cp1252 or utf-16.") from error
+    if ' "' in text:  # Arrow sees a quotation only at the very start of a cell
+        text = re.sub(rf'(?m)(^|[{SEPARATORS}]) *("(?:[^"]++|"")*+")', r"\1\2", text)
     tops: dict[str, list[list[str]]] = {separator: [] for separator in SEPARATORS}
     for separator, rows in tops.items():
-        reader = csv.reader(io.StringIO(text[:5_000_000]), delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):  # a wrong separator can make one huge cell
-            rows.extend(islice(reader, MAX_TITLE_ROWS))
-    separator, position = _find_header(tops, expected)
-    header = tops[separator][position]
+            rows.extend(
+                islice(csv.reader(io.StringIO(text[:5_000_000]), delimiter=separator), MAX_TITLE_ROWS)
+            )
+    separator, position, _ = _find_header(tops, expected)
+    header, ragged = tops[separator][position], list[Any]()
     require_within_limits(text.count("\n"), len(header), "it")
-    if ' "' in text:  # Arrow sees a quotation only at the very start of a cell
-        text = re.sub(rf'(?m)(^|[{separator}]) *("(?:[^"]++|"")*+")', r"\1\2", text)
-    names, ragged = [str(j) for j in range(len(header))], []
-
-    def on_ragged(row: Any) -> str:
-        ragged.append(row)
-        return "skip"
-
-    table = arrow_csv.read_csv(
-        pa.py_buffer(text.encode() + b"\n"),
-        arrow_csv.ReadOptions(False, 2**24, column_names=names, skip_rows_after_names=position + 1),
-        arrow_csv.ParseOptions(
-            separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
+    types = {str(j): pa.large_string() for j in range(len(header))}
+    rules = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    rules.invalid_row_handler = lambda row: ragged.append(row) or "skip"  # type: ignore[func-returns-value]
+    options = arrow_csv.ReadOptions(use_threads=False, block_size=2**24, column_names=list(types))
+    data = pa.py_buffer(text.encode() + b"\n")
+    table = arrow_csv.read_csv(data, options, rules, arrow_csv.ConvertOptions(column_types=types))
     for row in ragged:
-        if row.text.strip(f" \t\x1a{separator}"):
+        if row.number > position + 1 and row.text.strip(f" \t\x1a{separator}"):
             counts = f"{row.actual_columns} cells, but the header has {len(header)}"
             raise ValueError(f"row {row.number} has {counts}: {row.text[:60]!r}.")
-    numbers = pd.RangeIndex(len(table) + len(ragged)) + position + 2
-    body = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(numbers.drop([row.number for row in ragged]))
+    numbers = pd.RangeIndex(1, len(table) + len(ragged) + 1).drop([row.number for row in ragged])
+    body = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(numbers).loc[position + 2 :]
     for _, cells in body.items() if '"' in text else ():
         spanning = cells[cells.str.contains("\n", regex=False)]
         if (runs := spanning.str.count(re.escape(separator)) >= len(header) - 1).any():
@@ -181,14 +164,10 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     return Sheet(_tidy(header, body), "point" if separator == "," else None)
 
 
-def _matches(row: list[Any], expected: Sequence[str]) -> int:
-    return len(set(map(key, row)) & set(map(key, expected)))
-
-
-def _find_header(readings: dict[str, list[list[Any]]], expected: Sequence[str]) -> tuple[str, int]:
-    """Of several ways to read a file's first rows, the one and the row that name the most columns."""
+def _find_header(readings: dict[str, list[list[Any]]], expected: Sequence[str]) -> tuple[str, int, list[str]]:
+    """Of several readings of a file, the one and the row that name the most columns, and all that tie."""
     scores = {
-        (name, position): (_matches(row, expected), sum(map(bool, row)))
+        (name, position): (len(set(map(key, row)) & set(map(key, expected))), sum(map(bool, row)))
         for name, rows in readings.items()
         for position, row in enumerate(rows[:MAX_TITLE_ROWS])
         if any(row)
@@ -196,10 +175,10 @@ def _find_header(readings: dict[str, list[list[Any]]], expected: Sequence[str]) 
     if not scores:
         raise ValueError("it is empty.")
     name, position = max(scores, key=scores.__getitem__)
-    if not scores[name, position][0]:
+    if not (most := scores[name, position][0]):
         start = listed(readings[name][position], 40)
         raise ValueError(f"it has no column {listed(expected)}. It starts with {start}.")
-    return name, position
+    return name, position, sorted({each for (each, _), (matches, _) in scores.items() if matches == most})
 
 
 def _tidy(header: list[Any], body: pd.DataFrame) -> pd.DataFrame:

@@ -110,7 +110,9 @@ def without_codes(cells: pd.Series, codes: Sequence[str]) -> pd.Series:
     if cells.dtype.kind in "fiu":
         return cells.mask(cells.isin(numbers))
     text = cells.astype(TEXT).str.strip().str.lower().str.removesuffix(" 00:00:00")
-    values = text.where(text.str.fullmatch(r"[-+]?\d+\.?\d*")).astype("float64[pyarrow]")
+    # Three digits after a comma may be thousands.
+    is_number = text.str.fullmatch(r"[-+]?\d+(?:\.\d*|,\d\d?|,\d{4,})?")
+    values = text.where(is_number).str.replace(",", ".").astype("float64[pyarrow]")
     return cells.mask(text.isin([code.lower() for code in codes]) | values.isin(numbers))
 
 

@@ -36,7 +36,7 @@ def as_series(values: Any, X: Any, role: str = "y") -> pd.Series:
     if isinstance(values, pd.Series) and _is_reordered(values.index, X):
         raise ValueError(
             f"{role} has the same row labels as its table, but in another order, and they pair by position. "
-            f"Pass {role}.loc[X.index] to pair them by label, or {role}.to_numpy() if the positions are right."
+            f"Pass {role}.loc[X.index] to pair them by label, or {role}.to_numpy() if the order is right."
         )
     labels = labels_of(X)
     series = series.set_axis(pd.RangeIndex(len(X)) if labels is None else labels)

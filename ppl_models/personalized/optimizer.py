@@ -72,7 +72,9 @@ def _value_and_gradient(
     objective: Callable[..., Tensor], free: Signature, data: Signature, binary: bool
 ) -> Graph:
     inputs = {
-        name: pytensor.sparse.csr_dmatrix(name) if axes is None else pt.tensor(name, dtype="float64", shape=(None,) * axes)
+        name: pytensor.sparse.csr_dmatrix(name)
+        if axes is None
+        else pt.tensor(name, dtype="float64", shape=(None,) * axes)
         for name, axes in free + data
     }
     value = objective(**inputs, binary=binary)
