@@ -186,7 +186,8 @@ def _tidy(header: list[Any], body: pd.DataFrame) -> pd.DataFrame:
     filled = (body != "").to_numpy(dtype=bool)
     kept = [j for j, name in enumerate(header) if name or filled[:, j].any()]
     body = body.iloc[filled.any(axis=1), kept]
-    body = body[(body != [header[j] for j in kept]).to_numpy(dtype=bool).any(axis=1)]  # a repeated header
+    is_name = pd.DataFrame({j: cells == header[j] for j, (_, cells) in zip(kept, body.items(), strict=True)})
+    body = body[~is_name.to_numpy(dtype=bool).all(axis=1)]  # a repeated header
     frame = as_frame(body.set_axis([header[j] or f"unnamed {j + 1}" for j in kept], axis=1), "it")[0]
     for number, row in pd.concat([frame.head(1), frame.tail(5)]).iterrows():
         name = (row != "").idxmax()

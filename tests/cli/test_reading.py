@@ -124,6 +124,15 @@ def test_codes_are_categories_and_match_however_they_are_written():
     assert list(categories(pd.Series(["1", "2.0", "3"]), ["01", "02"])) == ["01", "02", "3"]
 
 
+def test_a_workbook_may_have_gaps_and_text_in_its_first_column(tmp_path):
+    pd.DataFrame({"y": [1.5, None, "NA", "2.5"], "x": [1, 2, 3, "a"]}).to_excel(
+        tmp_path / "t.xlsx", index=False
+    )
+    np.testing.assert_array_equal(
+        open_table(tmp_path / "t.xlsx").columns(["y"])["y"], [1.5, np.nan, np.nan, 2.5]
+    )
+
+
 def test_a_workbooks_own_numbers_ignore_the_decimal_option(tmp_path):
     pd.DataFrame({"y": [1.125, 2.375]}).to_excel(tmp_path / "t.xlsx")
     assert list(open_table(tmp_path / "t.xlsx", "--decimal", "comma").columns(["y"])["y"]) == [1.125, 2.375]
