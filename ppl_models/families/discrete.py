@@ -4,10 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, crps_from_quantiles, floats
-
-TAIL = 1e-5
-MAX_SUMMED = 200  # among more values than this, the steps are too small to matter
+from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, crps_on_integers, floats
 
 
 class OnIntegers(FromQuantiles):
@@ -15,18 +12,7 @@ class OnIntegers(FromQuantiles):
         return np.ones(np.broadcast_shapes(np.shape(y), (len(self),)), bool)
 
     def crps(self, y: ArrayLike) -> np.ndarray:
-        low, high = self.ppf(TAIL), self.ppf(1 - TAIL)
-        y = floats(y) + np.zeros(len(self))
-        total = np.maximum(low - y, 0) + np.maximum(y - high, 0)
-        wide = high - low > MAX_SUMMED
-        if wide.any():
-            total[..., wide] = crps_from_quantiles(self[wide], y[..., wide])
-        for step in range(int(np.max((high - low)[~wide], initial=0))):
-            rows = ~wide & (low + step < high)
-            value = low[rows] + step
-            below, above = self[rows].cdf(value), np.clip(value + 1 - y[..., rows], 0, 1)
-            total[..., rows] += above * (1 - below) ** 2 + (1 - above) * below**2
-        return total
+        return crps_on_integers(self, y)
 
 
 class Counts(FromSciPy, OnIntegers):

@@ -20,6 +20,8 @@ Rows = slice | np.ndarray
 # The trapezoid rule over normal scores, whose levels reach far into both tails.
 SCORES = np.linspace(-6, 6, 49)
 LEVELS, LEVEL_WEIGHTS = special.ndtr(SCORES), special.softmax(-(SCORES**2) / 2)
+TAIL = 1e-5
+MAX_SUMMED = 200  # among more values than this, the steps are too small to matter
 
 
 class Predictive(ABC):
@@ -77,6 +79,8 @@ class Predictive(ABC):
     def crps(self, y: ArrayLike) -> np.ndarray:
         """The continuous ranked probability score, ∫ (cdf(z) − 1{z ≥ y})² dz, by quadrature."""
         lower, center, upper = self.ppf(np.array([[0.25], [0.5], [0.75]]))
+        if self.is_mass(center + 0.5).all():
+            return crps_on_integers(self, y)
         if self.is_mass(np.array([lower, center, upper])).any():
             return crps_from_quantiles(self, y)
         width = (upper - lower) / 4
@@ -99,6 +103,21 @@ def crps_from_quantiles(dist: Predictive, y: ArrayLike) -> np.ndarray:
         gap = dist.ppf(level) - floats(y)
         total = total + 2 * weight * gap * ((gap > 0) - level)
     return floats(total)
+
+
+def crps_on_integers(dist: Predictive, y: ArrayLike) -> np.ndarray:
+    low, high = dist.ppf(TAIL), dist.ppf(1 - TAIL)
+    y = floats(y) + np.zeros(len(dist))
+    total = np.maximum(low - y, 0) + np.maximum(y - high, 0)
+    wide = high - low > MAX_SUMMED
+    if wide.any():
+        total[..., wide] = crps_from_quantiles(dist[wide], y[..., wide])
+    for step in range(int(np.max((high - low)[~wide], initial=0))):
+        rows = ~wide & (low + step < high)
+        value = low[rows] + step
+        below, above = dist[rows].cdf(value), np.clip(value + 1 - y[..., rows], 0, 1)
+        total[..., rows] += above * (1 - below) ** 2 + (1 - above) * below**2
+    return total
 
 
 class FromQuantiles(Predictive):

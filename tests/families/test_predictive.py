@@ -82,9 +82,7 @@ def test_masses_densities_moments_and_crps_follow_from_the_cdf(dist):
         for truth in np.round([mean - 2 * std, mean, mean + std, mean + 5 * std]):
             inside = np.diff(edges) @ (row.cdf(at).ravel() - (y >= truth)) ** 2
             crps = inside + max(edges[0] - truth, truth - edges[-1], 0)
-            assert dist.crps(np.full(3, truth))[i] == pytest.approx(
-                crps, abs=0.025 * std
-            )  # quadrature over steps
+            assert dist.crps(np.full(3, truth))[i] == pytest.approx(crps, abs=0.01 * std)
 
 
 @each_distribution
