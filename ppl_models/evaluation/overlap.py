@@ -13,8 +13,9 @@ from sklearn.neighbors import NearestNeighbors
 
 from ..data.design import expand, term_names, usable_scale
 from ..data.tables import Table, shuffled_rows
-from ..shift.base import call_log_weight, comparable
+from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
+from ..shift.recoding import MAX_LEVELS, Recoding, level_codes, pool
 from .pointwise import smoothed_log_weights
 
 MAX_ROWS = 20_000  # for the balance table
@@ -29,7 +30,7 @@ class Overlap:
     """
     Attributes
     ----------
-    weights : the source rows' Pareto-smoothed importance weights, which sum to 1.
+    weights : the source rows' importance weights, times any sampling weights, with a sum of 1.
     balance : for each term, the target's mean minus the source's `before` and `after` weighting, in
         standard deviations; the `spread` of the target over the source's; and whether it has `shifted`.
     joint_gap : the gap after weighting in a forest's score of all columns, or 0 if chance explains it.
@@ -50,8 +51,15 @@ class Overlap:
 
     @property
     def heavy_tailed(self) -> bool:
-        # The shape of the tail does not matter while no weight is large.
-        return self.pareto_k > MAX_PARETO_K and self.effective_rows < len(self.weights) / 2
+        # The shape of the tail does not matter while no weight is large, or many rows share the largest.
+        few_decide = self.weights.max() ** 2 * self.effective_rows > 0.1
+        unequal = self.effective_rows < len(self.weights) / 2
+        return self.pareto_k > self.pareto_limit and unequal and few_decide
+
+    @property
+    def pareto_limit(self) -> float:
+        """ArviZ's, which is lower for few weights."""
+        return min(1 - 1 / np.log10(max(len(self.weights), 11)), MAX_PARETO_K)
 
     @property
     def unsupported(self) -> bool:
@@ -70,36 +78,63 @@ class Overlap:
         return not (self.too_few_rows or self.heavy_tailed or self.unsupported or self.unbalanced)
 
 
-def estimate_log_weight(source: Table, target: Table, density_ratio: Any = None) -> np.ndarray:
-    """For the source rows. The default ratio sees shifts of spread as well as of mean."""
-    ratio = DensityRatio("quadratic") if density_ratio is None else density_ratio
+def estimate_log_weight(
+    source: Table, target: Table, density_ratio: Any = None, sample_weight: Any = None, target_weight: Any = None
+) -> np.ndarray:
+    """For the source rows. It leaves their sampling weights out."""
+    ratio = DensityRatio() if density_ratio is None else density_ratio
     if not isinstance(ratio, DensityRatio):
         return call_log_weight(ratio, source)
-    source, target = comparable(source, source), comparable(target, source)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `Overlap` reports an empty gap
-        return clone(ratio).fit(source, target).log_weight(source)
+        ratio = clone(ratio).fit(source, target, sample_weight=sample_weight, target_weight=target_weight)
+    return ratio.log_weight(source)
 
 
-def measure_overlap(source: Table, target: Table, log_weight: np.ndarray) -> Overlap:
-    smoothed, pareto_k = smoothed_log_weights(log_weight)
-    raw = np.exp(log_weight - log_weight.max())
-    source, target = comparable(source, source), comparable(target, source)
-    rows = _sample(source)
-    x_source, x_target = all_terms(source), all_terms(target[_sample(target)])
-    balance = _balance(x_source[rows], x_target, raw @ x_source / raw.sum()).set_axis(
-        term_names(source.columns)
-    )
+def measure_overlap(
+    source: Table,
+    target: Table,
+    log_weight: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+    target_weight: np.ndarray | None = None,
+) -> Overlap:
+    """The weights are not smoothed, since that would undo the balance that they were fitted for."""
+    with np.errstate(divide="ignore"):
+        weights = softmax(log_weight + (0 if sample_weight is None else np.log(sample_weight)))
+    pareto_k = smoothed_log_weights(np.log(weights[weights > 0]))[1]
+    rows, target = _sample(source, sample_weight), target[_sample(target, target_weight)]
+    x_source, x_target, names = all_terms(source, target)
+    balance = _balance(x_source[rows], x_target, weights @ x_source).set_axis(names)
     rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]
     outside = float(outside_support(x_source[rows], x_target).mean())
     joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
-    effective_rows = raw.sum() ** 2 / (raw @ raw)
-    return Overlap(np.exp(smoothed), pareto_k, effective_rows, balance, joint_gap, outside, len(x_target))
+    return Overlap(weights, pareto_k, 1 / (weights @ weights), balance, joint_gap, outside, len(x_target))
 
 
-def _sample(table: Table) -> np.ndarray:
-    """Positions of at most MAX_ROWS rows, shuffled."""
-    rng = np.random.default_rng(0)
-    rows = rng.choice(len(table), MAX_ROWS, replace=False) if len(table) > MAX_ROWS else np.arange(len(table))
+def all_terms(source: Table, target: Table) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Both tables as matrices without gaps, in the user's units, and the names of their columns."""
+    pooled, is_target = pool(source, target)
+    recoded = Recoding.fit(pooled)(pooled)
+    terms, names = [expand(recoded, recoded.columns)], term_names(recoded.columns)
+    for column, values in zip(pooled.columns, pooled.values.T, strict=True):
+        if len(column.levels) > MAX_LEVELS:
+            # Without a shift, new levels are as frequent in the target as single rows' are in the source.
+            codes = level_codes(values, len(column.levels))
+            terms.append(np.bincount(codes, 1 - is_target)[codes] == 1 - is_target)
+            names.append(f"{column.name}[(new)]")
+    x = np.column_stack(terms) if len(terms) > 1 else terms[0]
+    return x[: len(source)], x[len(source) :], names
+
+
+def _sample(table: Table, weight: np.ndarray | None) -> np.ndarray:
+    """Positions of at most MAX_ROWS rows, shuffled, that stand for the population without weights."""
+    rng, rows = np.random.default_rng(0), np.arange(len(table))
+    if weight is not None and np.ptp(weight) > 0:
+        # No more than the weights are worth, or the tests would take copies for evidence.
+        count = min(max(int(weight.sum() ** 2 / (weight @ weight)), 3), MAX_ROWS)
+        rows = rng.permutation(rows)
+        rows = rows[np.searchsorted(np.cumsum(weight[rows]) / weight.sum(), (np.arange(count) + 0.5) / count)]
+    elif len(table) > MAX_ROWS:
+        rows = rng.choice(len(table), MAX_ROWS, replace=False)
     return rows[shuffled_rows(table[rows], None, rng)]
 
 
@@ -107,14 +142,21 @@ def out_of_bag(x: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A forest's prediction of each value, from the trees that did not see its row."""
     from sklearn.ensemble import ExtraTreesRegressor
 
+    # Its tolerances are absolute, so the units must not reach it.
+    x, center, scale = standardized(x), values.mean(), values.std() or 1.0
     options = {"min_samples_leaf": 4, "max_features": min(x.shape[1], 20), "random_state": 0}
-    return ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(x, values).oob_prediction_
+    forest = ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(x, (values - center) / scale)
+    return center + scale * forest.oob_prediction_
+
+
+def standardized(x: np.ndarray) -> np.ndarray:
+    return (x - x.mean(axis=0)) / usable_scale(np.std(x - x[0], axis=0))
 
 
 def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> float:
     """Right weights balance every function of the rows. Try the one that best tells the two apart."""
     pooled = np.vstack([source, target])
-    score = out_of_bag(pooled - pooled[0], np.repeat([0.0, 1.0], [len(source), len(target)]))
+    score = out_of_bag(pooled, np.repeat([0.0, 1.0], [len(source), len(target)]))
     score = stats.zscore(stats.rankdata(score)) if np.ptp(score) else 0 * score
     gap = score[len(source) :].mean() - weights @ score[: len(source)]
     return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
@@ -140,10 +182,6 @@ def outside_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return np.maximum(ordered[trimmed] - rows, rows - ordered[-1 - trimmed]).max(axis=1).clip(0)
 
     return far | (excess(target, 0) > np.quantile(excess(source, 1), 0.995) + 1e-6)
-
-
-def all_terms(table: Table) -> np.ndarray:
-    return expand(table, table.columns)
 
 
 def _balance(source: np.ndarray, target: np.ndarray, weighted_mean: np.ndarray) -> pd.DataFrame:

@@ -9,9 +9,8 @@ from sklearn.linear_model import RidgeCV
 from ..core.notices import listed
 from ..data.design import usable_scale
 from ..data.tables import Table
-from ..shift.base import comparable
 from .findings import Finding
-from .overlap import MAX_NEIGHBOUR_ROWS, MAX_PARETO_K, Overlap, all_terms, out_of_bag, outside_support
+from .overlap import MAX_NEIGHBOUR_ROWS, Overlap, all_terms, out_of_bag, outside_support, standardized
 
 MIN_TARGET_LABELS = 10
 CONCEPT_LEVEL = 0.002
@@ -50,7 +49,7 @@ def shift_findings(overlap: Overlap) -> Iterator[Finding]:
     yield Finding.check("weight_ess", overlap.too_few_rows, rows, message, USE_FALLBACK)
     if not np.isnan(k := overlap.pareto_k):
         message = (
-            f"The weights' Pareto k is {k:.2f}; above {MAX_PARETO_K}, large weights make averages unstable."
+            f"The weights' Pareto k is {k:.2f}; above {overlap.pareto_limit:.2g}, large weights make averages unstable."
         )
         yield Finding.check("weight_pareto_k", overlap.heavy_tailed, k, message, USE_FALLBACK)
     message = f"{overlap.outside:.0%} of the target rows lie outside the source's support."
@@ -66,8 +65,7 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     """
     rng = np.random.default_rng(0)
     kept = [rng.permutation(len(table))[:MAX_NEIGHBOUR_ROWS] for table in (source, target)]
-    tables = [comparable(table[rows], source) for table, rows in zip((source, target), kept, strict=True)]
-    x_source, x_target = map(all_terms, tables)
+    x_source, x_target, _ = all_terms(source[kept[0]], target[kept[1]])
     inside = ~outside_support(x_source, x_target)
     if (count := int(inside.sum())) < MIN_TARGET_LABELS:
         message = f"Only {count} labelled target rows lie where the source does: too few to check y given x."
@@ -75,7 +73,7 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
             "concept_shift", "note", np.nan, message, f"Label at least {MIN_TARGET_LABELS} such rows."
         )
     x, y = np.vstack([x_source, x_target[inside]]), np.append(y_source[kept[0]], y_target[kept[1]][inside])
-    x = (x - x.mean(axis=0)) / usable_scale(np.std(x - x[0], axis=0))
+    x = standardized(x)
     population = _unexplained(x, np.repeat([0.0, 1.0], [len(x_source), count]))
     residual = _unexplained(x, y)
     levers = np.column_stack([y - residual, x])

@@ -2,23 +2,23 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..base.estimator import Model, all_or_nothing
 from ..data.sample import Data, read_weights
-from ..data.tables import Table
+from ..data.tables import Table, as_frame
 from .ratio import DensityRatio
 
 RatioOption = DensityRatio | Callable[[Any], Any] | None
 
 MAX_LOG_WEIGHT = 1e6
-MAX_COMPARED_LEVELS = 60
 
 
 class ShiftAware(Model):
@@ -31,6 +31,7 @@ class ShiftAware(Model):
 
     density_ratio: RatioOption
     target_weight_: np.ndarray | None = None
+    _ratio_method: ClassVar[str] = "auto"  # what `density_ratio=None` means
     __metadata_request__fit = {"X_target": True}  # noqa: RUF012
 
     @all_or_nothing
@@ -50,7 +51,7 @@ class ShiftAware(Model):
         data = self._read_training(X, y, sample_weight)
         self.target_ = None
         if X_target is not None:
-            _refuse_untransformed_target()
+            _refuse_untransformed(X_target)
             target = self._read(X_target, "X_target")
             target.select(self.design_.positions).require_finite("X_target", self._takes_gaps)
             target.require_finite("X_target", allow_missing=True)
@@ -58,7 +59,7 @@ class ShiftAware(Model):
             self.target_weight_ = read_weights(target_weight, target, "target_weight")
         elif target_weight is not None:
             raise ValueError("target_weight weights the rows of X_target, so it needs X_target.")
-        self.density_ratio_ = self._fit_ratio()
+        self.density_ratio_ = self._fit_ratio(data)
         return replace(data, log_ratio=self._log_weight(data.table))
 
     def log_weight(self, X: Any) -> np.ndarray:
@@ -70,14 +71,12 @@ class ShiftAware(Model):
         if ratio is None:
             return np.zeros(len(table))
         if isinstance(ratio, DensityRatio):
-            return ratio.log_weight(self._comparable(table))
+            reads_all = len(ratio.layout_.columns) == len(table.columns)
+            return ratio.log_weight(table if reads_all else compared_columns(self, table))
         return call_log_weight(ratio, table)
 
-    def _comparable(self, table: Table) -> Table:
-        return comparable(table, self.training_, self.design_.positions)
-
-    def _fit_ratio(self) -> RatioOption:
-        ratio = DensityRatio() if self.density_ratio is None else self.density_ratio
+    def _fit_ratio(self, data: Data) -> RatioOption:
+        ratio = DensityRatio(self._ratio_method) if self.density_ratio is None else self.density_ratio
         if not isinstance(ratio, DensityRatio):
             if not callable(ratio):
                 raise ValueError(
@@ -86,8 +85,14 @@ class ShiftAware(Model):
                 )
             return ratio
         if self.target_ is not None:
-            return clone(ratio).fit(self._comparable(self.training_), self._comparable(self.target_))
+            source, target = compared_columns(self, data.table), compared_columns(self, self.target_)
+            return clone(ratio).fit(source, target, sample_weight=data.weight, target_weight=self.target_weight_)
         return copy.deepcopy(ratio) if hasattr(ratio, "score_") else None
+
+
+def compared_columns(model: Model, table: Table) -> Table:
+    """Without the group and the exposure: new subjects, or a longer follow-up, are no shift."""
+    return table.select(Model._predictor_positions(model, table))
 
 
 def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
@@ -101,45 +106,28 @@ def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
     return log_weight.ravel().clip(-MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)
 
 
-def comparable(table: Table, source: Table, predictors: Sequence[int] = ()) -> Table:
-    """The rows as a density ratio can read them.
+def _refuse_untransformed(X_target: Any) -> None:
+    """A Pipeline transforms X but passes X_target as it is, and only the Pipeline's call can reveal that.
 
-    Covariates, unlike predictors, may have gaps and thousands of levels. Gaps get the training mean,
-    missing or rare levels share one level, and new levels share another.
+    Rows that a wrapper has made or transformed itself are not the ones that the Pipeline was given.
     """
-    covariates = sorted(set(range(len(table.columns))) - set(predictors))
-    if not covariates:
-        return table
-    columns, values = list(table.columns), table.values.copy()
-    for j in covariates:
-        trained, column = source.values[:, j], source.columns[j]
-        trained = trained[~np.isnan(trained)]
-        if column.kind == "category":
-            counts = np.bincount(trained.astype(int), minlength=len(columns[j].levels))
-            common = np.argsort(-counts, kind="stable")[: min(MAX_COMPARED_LEVELS, np.sum(counts > 1))]
-            # Without a shift, new levels are as frequent in the target as single ones in the source.
-            codes = np.append(np.where(counts > 1, 0, len(common) + 1), 0)
-            codes[common] = np.arange(1, len(common) + 1)
-            values[:, j] = codes[np.nan_to_num(values[:, j], nan=-1).astype(int)]
-            levels = ("(rare or missing)", *(column.levels[code] for code in common), "(new)")
-            columns[j] = replace(column, levels=levels)
-        else:
-            values[np.isnan(values[:, j]), j] = trained.mean() if len(trained) else 0
-    return replace(table, columns=tuple(columns), values=values)
-
-
-def _refuse_untransformed_target() -> None:
-    """A Pipeline transforms X but passes X_target as it is, and the values alone cannot reveal that."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        caller = frame.f_locals.get("self") if frame.f_code.co_name in ("fit", "fit_predict") else None
-        if not isinstance(caller, Pipeline):
+        call = frame.f_locals if frame.f_code.co_name in ("fit", "fit_predict") else {}
+        if not isinstance(pipeline := call.get("self"), Pipeline) or "X_target" in (pipeline.transform_input or ()):
             continue
-        transforms = any(step not in (None, "passthrough") for _, step in caller.steps[:-1])
-        if transforms and "X_target" not in (caller.transform_input or ()):
+        given = [rows for name, rows in call.get("params", {}).items() if name.endswith("X_target")]
+        transforms = any(step not in (None, "passthrough") for _, step in pipeline.steps[:-1])
+        if transforms and any(_are_among(X_target, rows) for rows in given):
             raise ValueError(
                 "This Pipeline transforms X but would pass X_target untransformed. Call "
                 "sklearn.set_config(enable_metadata_routing=True), build it with "
                 "transform_input=['X_target'], and fit with X_target=. The model scales and encodes by "
                 "itself, so it may need no Pipeline."
             )
+
+
+def _are_among(rows: Any, given: Any) -> bool:
+    """By value, since cross-validation may have sliced the rows on their way."""
+    rows, given = (pd.util.hash_pandas_object(as_frame(each)[0], index=False) for each in (rows, given))
+    return bool(rows.isin(given).all())

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
 from ..core.threads import row_blocks
+from ..data.folds import deal_folds
 from .logistic import LinearLogWeight, fit_logistic
 
 FOLDS = 5
@@ -77,20 +78,29 @@ class CrossFitted:
         return self.calibration(_held_out(self.scores, x, folds)[:, None])
 
 
-def cross_fit(fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray) -> CrossFitted:
-    """For shuffled rows. A logistic fit to the held-out scores calibrates them and corrects for size."""
-    folds = np.empty(len(x), dtype=int)
-    folds[np.argsort(is_target, kind="stable")] = np.arange(len(x)) % FOLDS
-    scores = [fit(x[folds != fold], is_target[folds != fold]) for fold in range(FOLDS)]
+def cross_fit(fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray, weight: np.ndarray) -> CrossFitted:
+    """A logistic fit to the held-out scores calibrates them and corrects for size.
+
+    The source's rows come first, and each population's are shuffled.
+    """
+    folds, scores = deal_folds(None, len(x), FOLDS), []
+    for fold in range(FOLDS):
+        rows = _resampled(np.flatnonzero(folds != fold), weight)
+        scores.append(fit(x[rows], is_target[rows]))
     held_out = _held_out(scores, x, folds)
     center, scale = held_out.mean(), held_out.std() or 1.0
     standardized = ((held_out - center) / scale)[:, None]
-    line = fit_logistic(standardized, is_target, columns=x.shape[1])
+    line = fit_logistic(standardized, is_target, weight, columns=x.shape[1])
     if line.slopes[0] < 0:  # worse than chance
         line = LinearLogWeight(np.zeros(1), 0.0)
     calibration = LinearLogWeight(line.slopes / scale, line.offset - line.slopes[0] * center / scale)
     keys, first = np.unique(_row_keys(x), return_index=True)
     return CrossFitted(scores, keys, folds[first], calibration)
+
+
+def _resampled(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each row as often as its weight says, so that the estimator need not take weights."""
+    return np.repeat(rows, np.diff(np.cumsum(weight[rows]).round().astype(int), prepend=0))
 
 
 def _held_out(scores: list[Score], x: np.ndarray, folds: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from scipy import special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.graphs import Tensor, softplus
+from ..core.graphs import Tensor
 from ..core.notices import warn
 from ..data.design import usable_scale
+from ..families.bernoulli import Bernoulli
 from ..learners.newton import RowObjective, minimize
 
 COLUMN_TEST_LEVEL = 0.001
@@ -28,10 +29,10 @@ class LinearLogWeight:
 class QuadraticLogWeight:
     """A logistic ratio in the columns and their squares, which also sees changes of spread."""
 
-    def __init__(self, x: np.ndarray, is_target: np.ndarray, penalty: float | None) -> None:
+    def __init__(self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None) -> None:
         squares = x**2
         self.center, self.scale = squares.mean(axis=0), usable_scale(squares.std(axis=0).round(9))
-        self.line = fit_logistic(self._features(x), is_target, penalty)
+        self.line = fit_logistic(self._features(x), is_target, weight, penalty)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.line(self._features(x))
@@ -40,12 +41,17 @@ class QuadraticLogWeight:
         return np.hstack([x, (x**2 - self.center) / self.scale])
 
 
-def log_loss(logit: Tensor, is_target: Tensor) -> Tensor:
-    return softplus(logit) - is_target * logit
+def log_loss(logit: Tensor, is_target: Tensor, weight: Tensor) -> Tensor:
+    return -weight * Bernoulli.logp(is_target, logit)
+
+
+def thinned(is_target: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the first rows of each population."""
+    return np.concatenate([np.flatnonzero(is_target == k)[:most] for k in (0, 1)])
 
 
 def fit_logistic(
-    x: np.ndarray, is_target: np.ndarray, penalty: float | None = None, columns: int | None = None
+    x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None = None, columns: int | None = None
 ) -> LinearLogWeight:
     """For standardized x. Unless a penalty is given, the log weight is 0 where no shift is evident.
 
@@ -53,14 +59,16 @@ def fit_logistic(
     noise more room. That factor pools the columns, so a clear shift in any one of them counts too.
     """
     no_shift, least = LinearLogWeight(np.zeros(x.shape[1]), 0.0), np.log(2 * (columns or x.shape[1] or 1))
-    smaller = min(is_target.sum(), len(x) - is_target.sum())
-    evident = penalty is not None or _one_column_has_moved(x, is_target, smaller)
+    share = np.average(is_target, weights=weight)
+    smaller, centered = weight.sum() * min(share, 1 - share), x - weight @ x / weight.sum()
+    score, information = weight * (is_target - share) @ x, share * (1 - share) * (centered.T * weight) @ centered
+    evident = penalty is not None or _one_column_has_moved(x, score, information, smaller)
     if penalty is None:
-        penalty, log_bayes_factor = _evidence_penalty(x, is_target)
+        penalty, log_bayes_factor = _evidence_penalty(score, information)
         if log_bayes_factor < least and not evident:
             return no_shift
-    start = np.append(no_shift.slopes, special.logit(is_target.mean()))
-    objective = RowObjective(log_loss, x, [is_target], np.append(no_shift.slopes + penalty / len(x), 0))
+    start = np.append(no_shift.slopes, special.logit(share))
+    objective = RowObjective(log_loss, x, [is_target, weight], np.append(no_shift.slopes + penalty / len(x), 0))
     solution = minimize(objective, start)
     if not solution.converged:
         warn("The logistic density ratio did not converge. Give it a larger penalty.", ConvergenceWarning)
@@ -73,17 +81,16 @@ def fit_logistic(
     return LinearLogWeight(solution.theta[:-1], float(solution.theta[-1] - start[-1]))
 
 
-def _evidence_penalty(x: np.ndarray, is_target: np.ndarray) -> tuple[float, float]:
+def _evidence_penalty(score: np.ndarray, information: np.ndarray) -> tuple[float, float]:
     """The ridge penalty with the highest marginal likelihood, and its log Bayes factor over no shift.
 
     The likelihood is expanded to second order around no shift. That is accurate for weak shifts,
     where noise matters, and errs toward more penalty for strong ones.
     """
-    share = is_target.mean()
-    curvature, axes = np.linalg.eigh(share * (1 - share) * (x.T @ x))
+    curvature, axes = np.linalg.eigh(information)
     if not curvature.any():
         return np.inf, 0.0
-    curvature, squared_score = np.maximum(curvature, 0), ((is_target - share) @ x @ axes) ** 2
+    curvature, squared_score = np.maximum(curvature, 0), (score @ axes) ** 2
 
     def surprise(log_penalty: float) -> float:
         penalty = np.exp(log_penalty)
@@ -103,8 +110,8 @@ def _laplace_log_bayes_factor(objective: RowObjective, null: np.ndarray, mode: n
     return float(len(objective.x) * (at_null - at_mode) - occam / 2)
 
 
-def _one_column_has_moved(x: np.ndarray, is_target: np.ndarray, smaller: float) -> bool:
-    z = np.abs((is_target - is_target.mean()) @ x) / (is_target.std() * np.sqrt(len(x)))
+def _one_column_has_moved(x: np.ndarray, score: np.ndarray, information: np.ndarray, smaller: float) -> bool:
+    z = np.abs(score) / usable_scale(np.sqrt(np.diag(information)))
     moved = np.flatnonzero(2 * special.ndtr(-z) * len(z) < COLUMN_TEST_LEVEL)
     # z is normal only if the smaller population has many rows for the column's kurtosis.
     return any(10 * np.mean(np.square(x[:, j] ** 2)) < smaller for j in moved)

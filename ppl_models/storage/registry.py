@@ -26,6 +26,12 @@ CLASSES = {
     "classifier score": "shift.crossfit.ClassifierScore",
     "cross-fitted score": "shift.crossfit.CrossFitted",
     "kernel score": "shift.crossfit.KernelScore",
+    "level effects": "shift.levels.LevelEffects",
+    "recoding": "shift.recoding.Recoding",
+    "stepwise log weight": "shift.stepwise.StepwiseLogWeight",
+    "curve term": "shift.terms.Curve",
+    "fences": "shift.terms.Fences",
+    "product terms": "shift.terms.Products",
     "linear log weight": "shift.logistic.LinearLogWeight",
     "quadratic log weight": "shift.logistic.QuadraticLogWeight",
 }

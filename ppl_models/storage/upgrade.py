@@ -5,6 +5,8 @@ import json
 import zipfile
 from typing import Any
 
+import numpy as np
+
 from .records import Record, load_skops, map_records
 
 # Objects whose fields have not changed, by their module and class in those formats.
@@ -77,6 +79,7 @@ def _upgrade(old: Record) -> Record:
         return Record(TAGS[old.tag], old.fields)
     name, fields = old.tag.rpartition(".")[2], old.fields
     if name.startswith("BayesianPersonalized"):  # format 1 had no remainder
+        fields = _with_recoding(fields)
         lines = {"nonlinear": False, "remainder_": None} if "fitted_" in fields else {"nonlinear": False}
         return Record(f"format 2 {name}" if "fitted_" in fields else name, {**lines, **fields})
     if name == "ShiftRegressor" and "experts_" in fields:
@@ -85,3 +88,27 @@ def _upgrade(old: Record) -> Record:
     if old.tag.startswith(RETIRED):
         return Record("format 2 fields", {"edges": (), **fields} if name == "Smooth" else fields)
     return Record(name, fields)
+
+
+def _with_recoding(model: dict[str, Any]) -> dict[str, Any]:
+    """The model used to recode covariates for its density ratio from its training rows. Now the ratio does."""
+    ratio = model.get("density_ratio_")
+    if model.get("target_") is None or not isinstance(ratio, Record):
+        return model
+    training, recoded = model["training_"].fields, ratio.fields["layout_"].fields["columns"]
+    columns, codes = list(recoded), []
+    for j, (column, values) in enumerate(zip(training["columns"], training["values"].T, strict=True)):
+        levels, kept = column.fields["levels"], recoded[j].fields["levels"]
+        if kept[:1] != ("(rare or missing)",):
+            codes.append(None)
+            continue
+        counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(levels))
+        new = [len(kept) - 1 if count < 2 else 0 for count in counts]
+        new = [kept.index(level) if level in kept else code for level, code in zip(levels, new, strict=True)]
+        columns[j] = column
+        codes.append(np.array([*new, len(kept) - 1, 0]))
+    present = np.maximum(np.sum(~np.isnan(training["values"]), axis=0), 1)
+    fill = np.nansum(training["values"], axis=0) / present
+    recoding = Record("recoding", {"columns": recoded, "codes": tuple(codes), "fill": fill, "gaps": ()})
+    layout = Record("table", {**ratio.fields["layout_"].fields, "columns": tuple(columns)})
+    return {**model, "density_ratio_": Record(ratio.tag, {**ratio.fields, "recoding_": recoding, "layout_": layout})}
