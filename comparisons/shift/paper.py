@@ -34,7 +34,7 @@ TOP = 30  # the figure's largest log loss
 def score(setting: str, size: int, seed: int) -> dict[str, float]:
     shift = paper_setting(setting, seed, size)
     with warnings.catch_warnings(action="ignore"):  # crime has more columns than rows
-        ratio = ppl.DensityRatio().fit(shift.X_source, shift.X_target)
+        ratio = ppl.DensityRatio("logistic").fit(shift.X_source, shift.X_target)
 
         def loss(model: Regressor) -> float:
             return shift.log_loss(model.fit(shift.X_source, shift.y_source).predict_dist(shift.X_target))

@@ -100,7 +100,7 @@ def compare(
     X_target : unlabelled rows
         Estimate the scores in their population, by importance weighting the labelled rows.
     density_ratio : DensityRatio or function
-        For those weights. The default is `DensityRatio("quadratic")`.
+        For those weights. The default is `DensityRatio()`.
     confidence : float
         The probability of the intervals behind `coverage` and `width`.
     n_jobs : int

@@ -79,7 +79,11 @@ class Overlap:
 
 
 def estimate_log_weight(
-    source: Table, target: Table, density_ratio: Any = None, sample_weight: Any = None, target_weight: Any = None
+    source: Table,
+    target: Table,
+    density_ratio: Any = None,
+    sample_weight: Any = None,
+    target_weight: Any = None,
 ) -> np.ndarray:
     """For the source rows. It leaves their sampling weights out."""
     ratio = DensityRatio() if density_ratio is None else density_ratio
@@ -145,7 +149,9 @@ def out_of_bag(x: np.ndarray, values: np.ndarray) -> np.ndarray:
     # Its tolerances are absolute, so the units must not reach it.
     x, center, scale = standardized(x), values.mean(), values.std() or 1.0
     options = {"min_samples_leaf": 4, "max_features": min(x.shape[1], 20), "random_state": 0}
-    forest = ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(x, (values - center) / scale)
+    forest = ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(
+        x, (values - center) / scale
+    )
     return center + scale * forest.oob_prediction_
 
 

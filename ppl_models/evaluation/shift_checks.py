@@ -48,9 +48,7 @@ def shift_findings(overlap: Overlap) -> Iterator[Finding]:
     message = f"Weighted toward the target, the {len(overlap.weights):,} source rows count as {rows:,.0f}."
     yield Finding.check("weight_ess", overlap.too_few_rows, rows, message, USE_FALLBACK)
     if not np.isnan(k := overlap.pareto_k):
-        message = (
-            f"The weights' Pareto k is {k:.2f}; above {overlap.pareto_limit:.2g}, large weights make averages unstable."
-        )
+        message = f"The weights' Pareto k is {k:.2f}; above {overlap.pareto_limit:.2g}, large weights make averages unstable."
         yield Finding.check("weight_pareto_k", overlap.heavy_tailed, k, message, USE_FALLBACK)
     message = f"{overlap.outside:.0%} of the target rows lie outside the source's support."
     advice = "Predictions there are extrapolations: read their intervals, and collect labels in that region."

@@ -86,7 +86,9 @@ class ShiftAware(Model):
             return ratio
         if self.target_ is not None:
             source, target = compared_columns(self, data.table), compared_columns(self, self.target_)
-            return clone(ratio).fit(source, target, sample_weight=data.weight, target_weight=self.target_weight_)
+            return clone(ratio).fit(
+                source, target, sample_weight=data.weight, target_weight=self.target_weight_
+            )
         return copy.deepcopy(ratio) if hasattr(ratio, "score_") else None
 
 
@@ -114,7 +116,9 @@ def _refuse_untransformed(X_target: Any) -> None:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         call = frame.f_locals if frame.f_code.co_name in ("fit", "fit_predict") else {}
-        if not isinstance(pipeline := call.get("self"), Pipeline) or "X_target" in (pipeline.transform_input or ()):
+        if not isinstance(pipeline := call.get("self"), Pipeline) or "X_target" in (
+            pipeline.transform_input or ()
+        ):
             continue
         given = [rows for name, rows in call.get("params", {}).items() if name.endswith("X_target")]
         transforms = any(step not in (None, "passthrough") for _, step in pipeline.steps[:-1])

@@ -78,7 +78,9 @@ class CrossFitted:
         return self.calibration(_held_out(self.scores, x, folds)[:, None])
 
 
-def cross_fit(fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray, weight: np.ndarray) -> CrossFitted:
+def cross_fit(
+    fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray, weight: np.ndarray
+) -> CrossFitted:
     """A logistic fit to the held-out scores calibrates them and corrects for size.
 
     The source's rows come first, and each population's are shuffled.

@@ -29,7 +29,9 @@ class LinearLogWeight:
 class QuadraticLogWeight:
     """A logistic ratio in the columns and their squares, which also sees changes of spread."""
 
-    def __init__(self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None) -> None:
+    def __init__(
+        self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None
+    ) -> None:
         squares = x**2
         self.center, self.scale = squares.mean(axis=0), usable_scale(squares.std(axis=0).round(9))
         self.line = fit_logistic(self._features(x), is_target, weight, penalty)
@@ -51,7 +53,11 @@ def thinned(is_target: np.ndarray, most: int) -> np.ndarray:
 
 
 def fit_logistic(
-    x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None = None, columns: int | None = None
+    x: np.ndarray,
+    is_target: np.ndarray,
+    weight: np.ndarray,
+    penalty: float | None = None,
+    columns: int | None = None,
 ) -> LinearLogWeight:
     """For standardized x. Unless a penalty is given, the log weight is 0 where no shift is evident.
 
@@ -61,14 +67,19 @@ def fit_logistic(
     no_shift, least = LinearLogWeight(np.zeros(x.shape[1]), 0.0), np.log(2 * (columns or x.shape[1] or 1))
     share = np.average(is_target, weights=weight)
     smaller, centered = weight.sum() * min(share, 1 - share), x - weight @ x / weight.sum()
-    score, information = weight * (is_target - share) @ x, share * (1 - share) * (centered.T * weight) @ centered
+    score, information = (
+        weight * (is_target - share) @ x,
+        share * (1 - share) * (centered.T * weight) @ centered,
+    )
     evident = penalty is not None or _one_column_has_moved(x, score, information, smaller)
     if penalty is None:
         penalty, log_bayes_factor = _evidence_penalty(score, information)
         if log_bayes_factor < least and not evident:
             return no_shift
     start = np.append(no_shift.slopes, special.logit(share))
-    objective = RowObjective(log_loss, x, [is_target, weight], np.append(no_shift.slopes + penalty / len(x), 0))
+    objective = RowObjective(
+        log_loss, x, [is_target, weight], np.append(no_shift.slopes + penalty / len(x), 0)
+    )
     solution = minimize(objective, start)
     if not solution.converged:
         warn("The logistic density ratio did not converge. Give it a larger penalty.", ConvergenceWarning)

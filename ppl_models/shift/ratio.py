@@ -51,15 +51,15 @@ class DensityRatio(BaseEstimator):
     recoding_: Recoding | None = None
     level_effects_: tuple[LevelEffects, ...] = ()
 
-    def __init__(
-        self, method: Any = "auto", *, penalty: float | None = None, random_state: Any = 0
-    ) -> None:
+    def __init__(self, method: Any = "auto", *, penalty: float | None = None, random_state: Any = 0) -> None:
         self.method = method
         self.penalty = penalty
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X_source: Any, X_target: Any, *, sample_weight: Any = None, target_weight: Any = None) -> Self:
+    def fit(
+        self, X_source: Any, X_target: Any, *, sample_weight: Any = None, target_weight: Any = None
+    ) -> Self:
         """`sample_weight` and `target_weight` hold the two tables' sampling weights, of any scale."""
         source = read_table(X_source, "X_source")
         target = source.read_like(X_target, "X_target", "DensityRatio")
@@ -103,7 +103,9 @@ class DensityRatio(BaseEstimator):
         x = self.design_.matrix(self.recoding_(table) if self.recoding_ else table)
         return self.score_(x) + sum(effects(table) for effects in self.level_effects_)
 
-    def _fit_score(self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> Score:
+    def _fit_score(
+        self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+    ) -> Score:
         if self._is_auto:
             return fit_stepwise(x, is_target, weight, self.design_.sources)
         if self.method in ("auto", "logistic", "quadratic"):
@@ -147,7 +149,9 @@ def _sample(table: Table, weight: np.ndarray | None, rng: np.random.Generator) -
     return table[rows], weight[rows] / chance[rows]
 
 
-def _evidence(pooled: Table, is_target: np.ndarray, weight: np.ndarray) -> tuple[Table, np.ndarray, np.ndarray]:
+def _evidence(
+    pooled: Table, is_target: np.ndarray, weight: np.ndarray
+) -> tuple[Table, np.ndarray, np.ndarray]:
     """Copies become one row, and each population's weights sum to its effective number of rows."""
     weight = np.bincount(originals(pooled, is_target), weight, len(pooled))
     for k in (0, 1):

@@ -41,7 +41,8 @@ class RobustRegressor(ShiftAware, Regressor):
         What to predict without evidence, in the outcome's units. A regressor needs
         `predict(X, return_std=True)`; a copy is fitted to the source. The default is equation 18.
     density_ratio : DensityRatio or function, optional
-        A function maps rows in the user's units to log(f_target / f_source).
+        A function maps rows in the user's units to log(f_target / f_source). The default is the paper's,
+        `DensityRatio("logistic")`.
     max_iter : int
         The most Newton steps.
 
@@ -52,6 +53,8 @@ class RobustRegressor(ShiftAware, Regressor):
     alpha_ : the penalty used.
     converged_, n_iter_ : how the optimizer ended.
     """
+
+    _ratio_method = "logistic"  # a sharper ratio only makes it fall back sooner
 
     def __init__(
         self,

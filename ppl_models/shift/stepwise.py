@@ -35,7 +35,10 @@ class StepwiseLogWeight:
         if not self.terms:
             return np.zeros(len(x))
         z = self.fences(x)
-        return sum(term(z) @ each for term, each in zip(self.terms, self.coefficients, strict=True)) + self.offset
+        return (
+            sum(term(z) @ each for term, each in zip(self.terms, self.coefficients, strict=True))
+            + self.offset
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +73,14 @@ class Fit:
     def retuned(self, rows: Rows) -> "Fit":
         """With each variance after a step of expectation maximization."""
         squares = self.by_term(self.theta**2 + np.diag(self.covariance))
-        return self.at_mode(self.terms, [min(each.mean(), VARIANCES[-1]) for each in squares], rows, self.theta)
+        return self.at_mode(
+            self.terms, [min(each.mean(), VARIANCES[-1]) for each in squares], rows, self.theta
+        )
 
 
-def fit_stepwise(x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, owner: np.ndarray) -> StepwiseLogWeight:
+def fit_stepwise(
+    x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, owner: np.ndarray
+) -> StepwiseLogWeight:
     """For shuffled rows. `owner` is the table's column behind each column of x."""
     few = thinned(is_target, min(SEARCH_ROWS, max(SEARCH_CELLS // max(x.shape[1], 1), 1_000)))
     fences = Fences.fit(x[few], is_target[few])
@@ -85,7 +92,9 @@ def fit_stepwise(x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, owner
         before, rows = _prior_logit(rows), (fences(x), is_target, weight)
         start = np.append(fit.theta[:-1], fit.theta[-1] - before + _prior_logit(rows))
         fit = Fit.at_mode(fit.terms, fit.variances, rows, start)
-    return StepwiseLogWeight(fences, fit.terms, fit.by_term(fit.theta), float(fit.theta[-1] - _prior_logit(rows)))
+    return StepwiseLogWeight(
+        fences, fit.terms, fit.by_term(fit.theta), float(fit.theta[-1] - _prior_logit(rows))
+    )
 
 
 def _prior_logit(rows: Rows) -> float:

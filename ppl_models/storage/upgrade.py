@@ -111,4 +111,7 @@ def _with_recoding(model: dict[str, Any]) -> dict[str, Any]:
     fill = np.nansum(training["values"], axis=0) / present
     recoding = Record("recoding", {"columns": recoded, "codes": tuple(codes), "fill": fill, "gaps": ()})
     layout = Record("table", {**ratio.fields["layout_"].fields, "columns": tuple(columns)})
-    return {**model, "density_ratio_": Record(ratio.tag, {**ratio.fields, "recoding_": recoding, "layout_": layout})}
+    return {
+        **model,
+        "density_ratio_": Record(ratio.tag, {**ratio.fields, "recoding_": recoding, "layout_": layout}),
+    }
