@@ -1,0 +1,128 @@
+"""Coefficients as a linear function of weights: a constant for each term, plus parts that vary.
+
+With several linear predictors, each has its own copy of the terms, and they are numbered through.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .features import Basis, Inputs
+
+INTERCEPT_VARIANCE = 25.0
+
+
+@dataclass(eq=False)
+class Part:
+    """One term's variation along the first `rank` features of a basis, with weights N(0, variance).
+
+    `cost` is minus the log prior odds of a part that a search chose. The variance is learned unless it is
+    `fixed`. `tilt`, terms × rank, takes a line out of the features, so that the slopes keep it.
+    """
+
+    basis: Basis
+    term: int
+    rank: int
+    variance: float
+    cost: float | None = None
+    fixed: bool = False
+    tilt: np.ndarray | None = None
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        features = inputs.features(self.basis)[:, : self.rank]
+        return features if self.tilt is None else features - inputs.x @ self.tilt
+
+    def leftover(self, inputs: Inputs) -> np.ndarray:
+        return self.variance * self.basis.leftover(inputs, self.rank)
+
+
+@dataclass(eq=False)
+class Expansion:
+    """The weights are the terms' constants, and then each part's.
+
+    The constants have the prior variance `own_variances` or, where that is NaN, share `slope_variance`.
+    """
+
+    own_variances: np.ndarray
+    outputs: int = 1
+    slope_variance: float = 1.0
+    least_slope_variance: float = 1e-8
+    parts: list[Part] = field(default_factory=list)
+
+    @classmethod
+    def lines(cls, width: int, outputs: int = 1) -> "Expansion":
+        """Constant coefficients for `width` terms, of which the last is the intercept."""
+        own = np.append(np.full(width - 1, np.nan), INTERCEPT_VARIANCE)
+        return cls(np.tile(own, outputs), outputs, 1 / width)
+
+    @property
+    def terms(self) -> int:
+        return len(self.own_variances)
+
+    @property
+    def width(self) -> int:
+        return self.terms // self.outputs
+
+    @property
+    def size(self) -> int:
+        return self.terms + sum(part.rank for part in self.parts)
+
+    @property
+    def prior_variances(self) -> np.ndarray:
+        """For each weight."""
+        constants = np.nan_to_num(self.own_variances, nan=self.slope_variance)
+        return np.concatenate([constants, *(np.full(part.rank, part.variance) for part in self.parts)])
+
+    def is_intercept(self, term: int) -> bool:
+        return term % self.width == self.width - 1
+
+    def placed(self) -> list[tuple[Part, slice]]:
+        """Each part with the place of its weights."""
+        ends = self.terms + np.cumsum([part.rank for part in self.parts], dtype=int)
+        return [(part, slice(end - part.rank, end)) for part, end in zip(self.parts, ends, strict=True)]
+
+    def design(self, inputs: Inputs, levers: np.ndarray) -> np.ndarray:
+        """Rows × weights, given each term's multiplier in each row. The rows may run through `inputs` twice."""
+        design = np.empty((len(levers), self.size), order="F")
+        design[:, : self.terms] = levers
+        for part, place in self.placed():
+            times(part.features(inputs), levers[:, part.term], design[:, place])
+        return design
+
+    def levers(self, inputs: Inputs, output: int) -> np.ndarray:
+        """Those for which the design gives one linear predictor."""
+        return inputs.x if self.outputs == 1 else np.kron(np.eye(self.outputs)[output], inputs.x)
+
+    def coefficients(self, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+        """Rows × terms."""
+        theta = np.tile(weights[: self.terms], (len(inputs), 1))
+        for rows, block in inputs.blocks():
+            for part, place in self.placed():
+                theta[rows, part.term] += part.features(block) @ weights[place]
+        return theta
+
+    def predictor(self, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+        """Outputs × rows."""
+        eta = weights[: self.terms].reshape(self.outputs, -1) @ inputs.x.T
+        for rows, block in inputs.blocks():
+            for part, place in self.placed():
+                output, column = divmod(part.term, self.width)
+                eta[output, rows] += part.features(block) @ weights[place] * block.x[:, column]
+        return eta
+
+    def leftover(self, inputs: Inputs) -> np.ndarray:
+        """Outputs × rows: the prior variance of the linear predictor that no weight carries."""
+        variance = np.zeros((self.outputs, len(inputs)))
+        for part in self.parts:
+            output, column = divmod(part.term, self.width)
+            variance[output] += part.leftover(inputs) * inputs.x[:, column] ** 2
+        return variance
+
+
+def times(features: np.ndarray, lever: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Each row's features times its lever. A longer lever runs through the rows once for each output."""
+    out = np.empty((len(lever), features.shape[1]), order="F") if out is None else out
+    for start in range(0, len(lever), len(features)):
+        rows = slice(start, start + len(features))
+        np.multiply(features, lever[rows, None], out=out[rows])
+    return out

@@ -1,0 +1,268 @@
+"""Functions of a few coordinates as finite sets of features: processes, plain contrasts and steps.
+
+Each has `features(inputs)`, centred on the training rows; `spectrum`, their mean squares there, largest
+first; and `leftover`, the share of the prior variance that the leading features do not carry.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from ..core.threads import row_blocks
+from ..data.coordinates import Coordinates
+
+Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
+UNRELATED = 0.01  # the length at which the levels of a category share nothing
+TOLERANCE = 1e-5  # of a kernel's variance, which its inducing points may leave unexplained
+POINTS_PER_COMPONENT = 8
+CACHE_CELLS = 32_000
+BLOCK_ROWS, KEPT_BLOCKS = 6000, 5
+
+
+@dataclass(eq=False)
+class Inputs:
+    """Standardized terms, with the intercept last, and coordinates. Features are computed once."""
+
+    x: np.ndarray
+    u: np.ndarray
+    coordinates: Coordinates
+    cache: dict["Basis", np.ndarray] = field(default_factory=dict)
+    kept: dict[int, "Inputs"] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
+        return Inputs(self.x[rows], self.u[rows], self.coordinates)
+
+    def features(self, basis: "Basis") -> np.ndarray:
+        if basis not in self.cache:
+            self.cache[basis] = np.asfortranarray(basis.features(self))
+        return self.cache[basis]
+
+    def blocks(self) -> Iterator[tuple[slice, "Inputs"]]:
+        """A few thousand rows at a time. The first few blocks keep their features from pass to pass."""
+        for k, start in enumerate(range(0, len(self), BLOCK_ROWS)):
+            rows = slice(start, start + BLOCK_ROWS)
+            block = self if len(self) <= BLOCK_ROWS else self[rows]
+            yield rows, self.kept.setdefault(k, block) if k < KEPT_BLOCKS and block is not self else block
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """The leading principal components of a Matérn 5/2 process, from its kernel at some inducing points.
+
+    It is `complete` if more points would add nothing. Unrelated levels need no `projection`.
+    """
+
+    kernel: Kernel
+    inducing: np.ndarray
+    projection: np.ndarray | None
+    center: np.ndarray
+    spectrum: np.ndarray
+    complete: bool
+
+    @classmethod
+    def fit(cls, kernel: Kernel, inputs: Inputs, size: int) -> "Process":
+        """From rows in random order, so that the first `size` distinct ones favour common values."""
+        axes, coordinates = [axis for axis, _ in kernel], inputs.coordinates
+        points = coordinates.filled(inputs.u[: KEPT_BLOCKS * BLOCK_ROWS, axes], axes)
+        _, first, counts = np.unique(_fingerprints(points), return_index=True, return_counts=True)
+        order = np.lexsort([first, -counts])
+        if all(length <= UNRELATED for _, length in kernel):
+            share = counts[order[:size]] / len(points)
+            return cls(kernel, points[first[order[:size]]], None, share, share, len(order) <= size)
+        order = order[: POINTS_PER_COMPONENT * size]
+        points, share = points[first[order]], counts[order] / counts[order].sum()
+        pool = points[:size]
+        # A slope on the diagonal breaks ties between pivots in favour of the earlier row.
+        among = correlations(kernel, coordinates, pool, pool) + np.diag(np.linspace(1e-8, 0, len(pool)))
+        root, pivots, rank, _ = linalg.lapack.dpstrf(among, tol=TOLERANCE)
+        inducing, whiten = pool[pivots[:rank] - 1], linalg.lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
+        features = correlations(kernel, coordinates, points, inducing) @ whiten
+        center = share @ features
+        features *= np.sqrt(share)[:, None]
+        spectrum, rotation = (each[..., ::-1] for each in np.linalg.eigh(features.T @ features))
+        complete = bool(len(points) <= size or spectrum.sum() > 1 - 10 * TOLERANCE)
+        return cls(kernel, inducing, whiten @ rotation, center @ rotation, spectrum.copy(), complete)
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis, _ in self.kernel)
+
+    @property
+    def key(self) -> Hashable:
+        return self.kernel
+
+    @property
+    def shape(self) -> str:
+        return "levels" if self.projection is None else "smooth"
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        def components(points: np.ndarray) -> np.ndarray:
+            _, first, back = np.unique(_fingerprints(points), return_index=True, return_inverse=True)
+            tied = len(first) < 0.8 * len(points)
+            similar = correlations(
+                self.kernel, inputs.coordinates, points[first] if tied else points, self.inducing
+            )
+            transposed = similar.T if self.projection is None else self.projection.T @ similar.T
+            return (np.take(transposed, back, axis=1) if tied else transposed).T
+
+        features = averaged(components, inputs, list(self.axes))
+        features -= self.center
+        return features
+
+    def leftover(self, inputs: Inputs, rank: int) -> np.ndarray:
+        whole = inputs.features(self)[:, :rank] + self.center[:rank]
+        return (1 - np.einsum("ij,ij->i", whole, whole)).clip(min=0)
+
+    def truncated(self, rank: int) -> "Process":
+        kept = replace(self, center=self.center[:rank].copy(), spectrum=self.spectrum[:rank].copy())
+        if self.projection is None:
+            return replace(kept, inducing=self.inducing[:rank].copy())
+        return replace(kept, projection=self.projection[:, :rank].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """The plainest variation along one axis: a line, a wave around a circle, or an indicator for each level."""
+
+    axis: int
+    center: np.ndarray
+    spectrum: np.ndarray
+    shape: str
+
+    @classmethod
+    def fit(cls, axis: int, inputs: Inputs) -> "Contrasts":
+        shape = "smooth" if inputs.coordinates.axes[axis].kind in ("number", "angle") else "levels"
+        features = cls(axis, np.zeros(1), np.zeros(1), shape).features(inputs)
+        return cls(axis, features.mean(axis=0), features.var(axis=0), shape)
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return (self.axis,)
+
+    @property
+    def key(self) -> Hashable:
+        return self.axis
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        axis, coordinates = inputs.coordinates.axes[self.axis], inputs.coordinates
+
+        def plain(points: np.ndarray) -> np.ndarray:
+            if axis.kind == "category":
+                return np.where(points < axis.levels, points == np.arange(axis.levels), self.center)
+            if axis.kind == "angle":
+                return np.hstack([np.cos(points), np.sin(points)])
+            return points.clip(coordinates.lowest[self.axis] - 1, coordinates.highest[self.axis] + 1)
+
+        return averaged(plain, inputs, [self.axis]) - self.center
+
+    def leftover(self, inputs: Inputs, rank: int) -> np.ndarray:
+        return np.zeros(len(inputs))
+
+    def truncated(self, rank: int) -> "Contrasts":
+        return self
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A step up (`side` 1) or down (−1) along an axis, at a place uniform within `blur` of `at`."""
+
+    axis: int
+    at: float
+    blur: float
+    side: int = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """The probability that a row lies inside every edge."""
+
+    edges: tuple[Edge, ...]
+    center: float = 0.0
+    shape = "step"
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(edge.axis for edge in self.edges)
+
+    @property
+    def spectrum(self) -> np.ndarray:
+        return np.array([self.center * (1 - self.center)])
+
+    @property
+    def key(self) -> Hashable:
+        return self.edges
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        def inside(points: np.ndarray) -> np.ndarray:
+            chance = np.ones(len(points))
+            for edge, values in zip(self.edges, points.T, strict=True):
+                chance *= (0.5 + edge.side / (2 * edge.blur) * (values - edge.at)).clip(0, 1)
+            return chance[:, None]
+
+        return averaged(inside, inputs, list(self.axes)) - self.center
+
+    def leftover(self, inputs: Inputs, rank: int) -> np.ndarray:
+        """Its own uncertainty near an edge, and another step like it beyond the training range."""
+        inside, beyond = inputs.features(self)[:, 0] + self.center, np.zeros(len(inputs))
+        for axis in self.axes:
+            values, coordinates = inputs.u[:, axis], inputs.coordinates
+            beyond = np.fmax(
+                beyond, np.fmax(coordinates.lowest[axis] - values, values - coordinates.highest[axis])
+            )
+        return (inside * (1 - inside)).clip(min=0) + self.spectrum * beyond**2 / (1 + beyond**2)
+
+    def truncated(self, rank: int) -> "Step":
+        return self
+
+
+Basis = Process | Contrasts | Step
+
+
+def correlations(kernel: Kernel, coordinates: Coordinates, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The Matérn 5/2 correlation of points on the kernel's axes. Angles are as far apart as their chord."""
+    axes, lengths = [axis for axis, _ in kernel], np.array([length for _, length in kernel])
+    categorical, circular = coordinates.categorical[axes], coordinates.circular[axes]
+    lengths = lengths / np.sqrt(5)
+
+    def embedded(points: np.ndarray) -> np.ndarray:
+        waves = [np.sqrt(2) * wave(points[:, circular]) / lengths[circular] for wave in (np.cos, np.sin)]
+        return np.hstack([(points / lengths)[:, ~categorical & ~circular], *waves])
+
+    result, here, there = np.empty((len(left), len(right))), embedded(left), embedded(right)
+    for block in row_blocks(len(left), len(right), CACHE_CELLS):
+        squared, alike = cdist(here[block], there, "sqeuclidean"), True
+        for k in np.flatnonzero(categorical):
+            if kernel[k][1] <= UNRELATED:
+                alike = alike & (left[block, k, None] == right[:, k])
+            else:
+                squared += (left[block, k, None] != right[:, k]) / lengths[k] ** 2
+        distance, out = np.sqrt(squared), result[block]
+        np.exp(-np.minimum(distance, 50), out=out)  # smaller results are slow to compute
+        squared /= 3
+        squared += distance + 1
+        out *= np.minimum(squared, 1e3, out=squared)
+        if alike is not True:
+            out *= alike
+    return result
+
+
+def averaged(function: Callable[[np.ndarray], np.ndarray], inputs: Inputs, axes: list[int]) -> np.ndarray:
+    """The function of each row's point on the axes, averaged over typical values where one is missing."""
+    points, fills = inputs.u[:, axes], inputs.coordinates.fills[:, axes]
+    if not (missing := np.isnan(points)).any():
+        return function(points)
+    values, rows = function(np.where(missing, fills[0], points)), missing.any(axis=1)
+    others = sum(function(np.where(missing[rows], fill, points[rows])) for fill in fills[1:])
+    values[rows] = (values[rows] + others) / len(fills)
+    return values
+
+
+def _fingerprints(points: np.ndarray) -> np.ndarray:
+    """One number for each point, so that equal points are found by a plain sort."""
+    return np.sum(points * np.exp(np.sin(np.arange(points.shape[1]))), axis=1)

@@ -1,0 +1,58 @@
+"""A fitted linear predictor: its mean and variance in new rows, and its joint draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .expansion import Expansion
+from .features import Inputs
+from .group_effects import GroupEffects
+from .laplace import spread_of
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """The weights are N(mean, root rootᵀ), with an upper triangular root. `origin` is added to each output."""
+
+    expansion: Expansion
+    origin: np.ndarray
+    mean: np.ndarray
+    root: np.ndarray
+    effects: GroupEffects | None
+
+    def moments(self, inputs: Inputs, group: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each outputs × rows. Without `group`, every row is of a new group."""
+        expansion = self.expansion
+        mean, variance = np.empty((2, expansion.outputs, len(inputs)))
+        shift, own, kept = self._group_moments(len(inputs), group)
+        for rows, block in inputs.blocks():
+            for output in range(expansion.outputs):
+                design = expansion.design(block, expansion.levers(block, output))
+                mean[output, rows] = design @ self.mean
+                spread = spread_of(design, self.root)
+                variance[output, rows] = np.einsum("ij,ij->i", spread, spread)
+            variance[:, rows] += expansion.leftover(block)
+        return self.origin[:, None] + mean + shift, kept * variance + own
+
+    def draw(
+        self, inputs: Inputs, group: np.ndarray | None, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Outputs × draws × rows under draws × weights, and the variance that no weight carries."""
+        expansion = self.expansion
+        shift, own, kept = self._group_moments(len(inputs), group)
+        draws = np.empty((expansion.outputs, len(weights), len(inputs)))
+        for output in range(expansion.outputs):
+            design = expansion.design(inputs, expansion.levers(inputs, output))
+            draws[output] = (weights - self.mean) @ design.T * np.sqrt(kept[output])
+            draws[output] += self.origin[output] + design @ self.mean + shift[output]
+        return draws, kept * expansion.leftover(inputs) + own
+
+    def _group_moments(
+        self, rows: int, group: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With the share of the weights' variance that stands: a known group's effect makes up for the rest."""
+        if self.effects is None:
+            zeros = np.zeros((self.expansion.outputs, rows))
+            return zeros, zeros, zeros + 1
+        mean, variance = self.effects.moments(np.full(rows, -1) if group is None else group)
+        return mean, variance, variance / self.effects.prior_variance

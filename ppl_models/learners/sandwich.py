@@ -1,0 +1,71 @@
+"""Design effects: how far sampling weights, clusters, autocorrelation and uneven noise widen a posterior."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .laplace import Laplace
+
+BLOCKS = 40  # of consecutive rows, which count as clusters under autocorrelation
+AUTOCORRELATED = 4.0  # standard errors
+
+
+def clusters(fit: Laplace, sequence: np.ndarray | None) -> np.ndarray | None:
+    """The groups; or runs of rows, if the residuals are autocorrelated along each row's place in `sequence`."""
+    if fit.group is not None or sequence is None:
+        return fit.group
+    order = np.argsort(sequence, kind="stable")
+    residuals = fit.residuals()[0, order].clip(-3, 3)
+    residuals -= residuals.mean()
+    if residuals[1:] @ residuals[:-1] * np.sqrt(len(order)) <= AUTOCORRELATED * (residuals @ residuals):
+        return None
+    return order.argsort() * min(BLOCKS, len(order) // 10 + 2) // len(order)
+
+
+def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | None = None) -> np.ndarray:
+    """Independent units × terms: each one's pull on the constants, corrected for what the fit absorbed."""
+    residuals, rows = fit.residuals() if residuals is None else residuals, len(fit.y)
+    pulls = np.einsum("kli,li->ik", fit.solved.root, residuals)
+    by_row = (pulls[:, :, None] * fit.inputs.x[:, None]).reshape(rows, -1)
+    if cluster is None:
+        return by_row / np.sqrt(max(1 - fit.freedom / residuals.size, 0.2))
+    count = len(np.unique(cluster))
+    return (
+        sparse.csr_array((np.ones(rows), (cluster, np.arange(rows))))
+        @ by_row
+        * np.sqrt(count / max(count - 2, 1))
+    )
+
+
+def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:
+    """For each term, the variance of its score over what the model expects, and at least 1."""
+    expected = (np.square(fit.solved.root).sum(axis=1) @ np.square(fit.inputs.x)).ravel()
+    if fit.group is not None:
+        expected -= np.square(fit.by_group[1][:, : len(expected)]).sum(axis=0)
+    return np.maximum(np.square(scores(fit, cluster)).sum(axis=0) / (expected + 1e-9), 1)
+
+
+def widened_root(
+    fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray, weighted: bool
+) -> np.ndarray:
+    """The posterior's root, with the sandwich's covariance for the constants and design effects for the parts.
+
+    Where the rows are neither weighted nor clustered, the sandwich is trusted only as far as it departs from
+    the model by more than its own noise (Ledoit and Wolf 2004).
+    """
+    expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
+    own = root[:terms, :terms]
+    pulls = scores(fit, cluster, residuals) @ own
+    excess = pulls.T @ pulls + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
+    noise = np.square(np.square(pulls).sum(axis=1)).sum()
+    trust = max(1 - noise / (np.square(excess).sum() + 1e-12), 0)
+    if (weighted or cluster is not None) and len(pulls) > 2 * terms:
+        trust = 1.0
+    factors, rotation = np.linalg.eigh(np.eye(terms) + trust * excess)
+    factors = factors.clip(min=0.5 if weighted and cluster is None else 1)
+    root[:terms, :terms] = linalg.rq(own @ rotation * np.sqrt(factors), mode="r")
+    effects = 1 + trust * (design_effects(fit, cluster) - 1)
+    for part, place in expansion.placed():
+        # A part cannot be less certain than its prior.
+        share = np.square(root[place, place]).sum() / (part.rank * part.variance)
+        root[:, place] *= np.sqrt(1 / (share + (1 - share) / effects[part.term]))
+    return root
