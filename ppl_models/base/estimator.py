@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.notices import listed, warn
 from ..core.threads import one_blas_thread
+from ..data.absent import NotKept
 from ..data.design import ROUNDING, Design
 from ..data.far import codes_in, with_gaps_for
 from ..data.folds import originals
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 MIN_ROWS = 3
+# Besides tables, the fitted attributes that have a value for each source or target row.
+BY_ROW = ("outcome_", "sample_weight_", "target_weight_", "row_weights_")
 MIN_NOISE = 1e-6  # of the outcome's standard deviation: a perfect fit keeps an interval of some width
 
 
@@ -109,7 +112,20 @@ class Model(BaseEstimator):
         }
 
     def without_rows(self) -> Self:
-        return self
+        """A copy that holds only what prediction needs, which is what `ppl.save` writes by default."""
+        check_is_fitted(self)
+        bare = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Table):
+                setattr(bare, name, value.without_rows())
+            elif name in BY_ROW and value is not None:
+                setattr(bare, name, NotKept())
+        return bare
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it is fitted and holds its training rows."""
+        return isinstance(vars(self).get("outcome_"), np.ndarray)
 
     def likelihood(self, rows: Rows = slice(None)) -> Any:
         """The outcome's distribution in some training rows under each posterior draw: chain × draw × row."""

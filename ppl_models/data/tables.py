@@ -4,7 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from ..core.notices import listed
+from .absent import NotKept
 from .columns import Column, infer_column, with_sorted_levels
 
 MAX_ROWS = 20_000_000
@@ -52,6 +53,10 @@ class Table:
         if self.index is None:
             return self
         return replace(self, index=None, label_digest=digest(self.index))
+
+    def without_rows(self) -> "Table":
+        """The columns alone, which can still read other rows."""
+        return replace(self, values=cast(np.ndarray, NotKept()), index=None)
 
     def select(self, positions: Sequence[int]) -> "Table":
         if list(positions) == list(range(len(self.columns))):

@@ -49,7 +49,7 @@ def predictive(model: Any, X: Any) -> Predictive:
 
 def trained_on(model: Any, X: Any, y: np.ndarray) -> bool:
     """Whether most of these rows are training rows of one of our models, beyond what ties explain."""
-    if not hasattr(model, "training_") or np.isin(y[:1000], model.outcome_).mean() < 0.5:
+    if not getattr(model, "has_rows", False) or np.isin(y[:1000], model.outcome_).mean() < 0.5:
         return False
     trained, given = (
         pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False).assign(y=outcome), index=False)

@@ -1,6 +1,7 @@
 """What the personalized model and its baselines share: settings from held-out rows, then a full fit."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -21,6 +22,13 @@ class HeldOutModel(PerRowModel):
     """A subclass supplies `_encode`, `_choose` and `_solve`."""
 
     random_state: Any
+    marginals_: Table | None = None
+
+    def without_rows(self) -> Self:
+        """Encoding a covariate needs its training values, but not whose they are, so each is sorted."""
+        bare, known = super().without_rows(), self._training_covariates()
+        bare.marginals_ = replace(known, values=np.sort(known.values, axis=0))
+        return bare
 
     def _encode(self, covariates: Table) -> np.ndarray:
         """The covariates as a matrix."""
@@ -61,7 +69,9 @@ class HeldOutModel(PerRowModel):
         return np.full(len(self.covariate_names_), 1 / len(self.covariate_names_))
 
     def _training_covariates(self) -> Table:
-        return self.training_.select(self.covariate_positions_)
+        return (
+            self.training_.select(self.covariate_positions_) if self.marginals_ is None else self.marginals_
+        )
 
 
 class HeldOutRegressor(Regressor, HeldOutModel):

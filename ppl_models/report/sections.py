@@ -29,7 +29,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     fitted = {
         name: model
         for name, model in ranked.items()
-        if isinstance(model, Model) and hasattr(model, "training_")
+        if isinstance(model, Model) and model.has_rows
     }
     X, y = (comparison.X, comparison.y) if comparison.held_out else (None, None)
     plots = [

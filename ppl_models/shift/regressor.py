@@ -87,6 +87,7 @@ class ShiftRegressor(ShiftAware, Regressor):
         order, labels = shuffled_rows(table, y, rng), table.row_labels
         table, y = table[order], y[order].round(DECIMALS)
         self._arrange_terms(table, rng)
+        self.source_rows_ = len(self.outcome_)
         x = self._terms(table)
         # The experts learn from the sound rows. The pool scores them on all, and so learns the tails.
         sound = ~gross_outcomes(x, y)
@@ -148,7 +149,7 @@ class ShiftRegressor(ShiftAware, Regressor):
         for share in (doubt * (FALLBACK + FALLBACK_IF_RARE * rare), FALLBACK_IF_UNTESTED * untested):
             weights += share * (~USES_X - weights)
         # The held-out rows helped to tune the experts, which flatters a small source.
-        widening = np.hypot(WIDENING * shifted, len(self.outcome_) ** -0.5)
+        widening = np.hypot(WIDENING * shifted, self.source_rows_**-0.5)
         return weights, opinions.mean, widths * (1 + widening)
 
     def _arrange_terms(self, table: Table, rng: np.random.Generator) -> None:

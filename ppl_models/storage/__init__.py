@@ -1,5 +1,6 @@
 """Saved models. docs/saving.md describes the format, and tests/saved holds files that must keep opening."""
 
+import inspect
 import json
 import os
 import zipfile
@@ -28,19 +29,12 @@ def save(model: Any, path: str | os.PathLike[str], *, training_rows: bool = Fals
     check_is_fitted(model)
     check_choice("training_rows", training_rows, (True, False))
     path = Path(path)
-    if functions := [name for name, value in model.get_params().items() if _is_function(value)]:
-        raise ValueError(
-            f"Cannot save the function in {listed(functions)}: a saved model holds data and no code. "
-            "Use a built-in option instead, or refit the model where you need it."
-        )
     with staged(path.parent) as scratch, zipfile.ZipFile(scratch / path.name, "w") as archive:
         writer = Writer(archive, training_rows)
         try:
             root = writer.encode(model)
         except Unsafe as error:
-            raise ValueError(
-                f"Cannot save this model: it holds {error}, which is not safe to load."
-            ) from None
+            raise ValueError(_why_unsaved(model, error)) from None
         header = {"format": FORMAT_VERSION, "written_by": version("ppl-models")}
         text = json.dumps({**header, "model": root, "records": writer.records}, allow_nan=False)
         archive.writestr(HEADER, text, zipfile.ZIP_DEFLATED)
@@ -70,5 +64,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{path} {problem}.")
 
 
-def _is_function(value: Any) -> bool:
-    return callable(value) and not hasattr(value, "get_params")
+def _why_unsaved(model: Any, error: Unsafe) -> str:
+    options = model.get_params().items()
+    if functions := [name for name, value in options if inspect.isfunction(value) or inspect.ismethod(value)]:
+        return (
+            f"Cannot save the function in {listed(functions)}: a saved model holds data and no code. "
+            "Use a built-in option instead, or refit the model where you need it."
+        )
+    return f"Cannot save this model: it holds {error}. A saved model holds only data that is safe to load."

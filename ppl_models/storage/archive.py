@@ -27,8 +27,12 @@ class Writer:
             return {"float": str(value)}
         if value is None or isinstance(value, str | int | float):
             return value
-        if isinstance(value, list | pd.Index | pd.Series):
+        if isinstance(value, list | range | pd.Index):
             return [self.encode(item) for item in value]
+        if isinstance(value, pd.Series):
+            return {"series": self.encode([value.to_numpy(), value.index, value.index.name, value.name])}
+        if isinstance(value, pd.Timedelta):
+            return {"timedelta": value.isoformat()}
         if type(value) is tuple:
             return {"tuple": self.encode(list(value))}
         if type(value) is dict:
@@ -41,11 +45,16 @@ class Writer:
             return {
                 "estimator": [self._skops(object.__new__(type(value))), self.encode(value.__getstate__())]
             }
+        if type(value).__module__.startswith("pytensor."):
+            from .priors import describe
+
+            return {"prior": self.encode(list(describe(value)))}
         return self._skops(value)
 
     def _record(self, tag: str, value: Any) -> int:
         if id(value) not in self._known:
-            kept = value.without_rows() if isinstance(value, Model) and not self.training_rows else value
+            drop = isinstance(value, Model) and value.has_rows and not self.training_rows
+            kept = value.without_rows() if drop else value
             fields = {name: self.encode(item) for name, item in vars(kept).items()}
             self.records.append({"tag": tag, "fields": fields})
             self._known[id(value)] = value, len(self.records) - 1  # held, so that its id is not reused
@@ -84,6 +93,15 @@ class Reader:
                 return float(text)
             case {"scalar": [kind, number]}:
                 return np.dtype(kind).type(self.decode(number))
+            case {"series": parts}:
+                values, labels, axis, name = self.decode(parts)
+                return pd.Series(values, pd.Index(labels, name=axis), name=name)
+            case {"timedelta": text}:
+                return pd.Timedelta(text)
+            case {"prior": parts}:
+                from .priors import rebuild
+
+                return rebuild(*self.decode(parts))
             case {"tuple": items}:
                 return tuple(self.decode(items))
             case {"dict": pairs}:

@@ -34,7 +34,9 @@ def tag_of(value: Any) -> str | None:
     if isinstance(value, BaseEstimator) and getattr(ppl_models, kind.__name__, None) is kind:
         return kind.__name__
     path = f"{kind.__module__.removeprefix('ppl_models.')}.{kind.__name__}"
-    return {name: tag for tag, name in CLASSES.items()}[path]
+    if path not in CLASSES.values():
+        raise TypeError(f"{path} has no tag in ppl_models/storage/registry.py, so it cannot be saved.")
+    return next(tag for tag, name in CLASSES.items() if name == path)
 
 
 def build(saved: Any) -> Any:

@@ -11,6 +11,7 @@ from scipy import special
 import ppl_models
 
 from ...core.threads import row_blocks
+from ...data.absent import NotKept
 from ...data.design import with_intercept
 from ...data.tables import Table
 from ...families.distributions import Classes, Predictive, averaged_logit, normal, student_t, tail_probability
@@ -39,6 +40,12 @@ class Personalized(Earlier):
         lines = copy.copy(self)
         vars(lines).update(nonlinear=False, remainder_=None)
         return lines
+
+    def without_rows(self) -> Self:
+        bare = super().without_rows()  # type: ignore[misc]
+        if self.remainder_:
+            bare.remainder_ = Fields(**{**vars(self.remainder_), "held_out": NotKept()})
+        return bare
 
     def coefficients(self, X: Any) -> pd.DataFrame:
         table = self._read(X)
