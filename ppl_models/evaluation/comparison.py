@@ -4,21 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
+from xarray import DataTree
 
-from ..core.notices import listed, progress, warn
+from ..core.notices import listed, warn
 from ..core.options import check_number
-from ..data.outcomes import as_series
+from ..data.sample import read_weights
 from ..data.tables import read_table
-from .overlap import MAX_PARETO_K, Overlap, estimate_log_weight, measure_overlap
-from .pointwise import classifies, score_by_loo, score_rows, trained_on
+from .overlap import Overlap, estimate_log_weight, measure_overlap
+from .pointwise import on_common_cells
+from .protocols import classifies
+from .refitting import Sample
+from .residuals import scores_by_residuals
+from .schemes import Request, Scored, score_held_out, score_left_out, score_refitted
 from .scores import TIED, Averaging, score_table
 
 
@@ -42,10 +41,8 @@ class Comparison:
     averaging: Averaging
     overlap: Overlap | None
     models: dict[str, Any]
-    X: Any
-    y: pd.Series
-    X_target: Any
-    held_out: bool  # whether the models never saw X
+    sample: Sample
+    held_out: bool  # whether the models never saw its rows
 
     @property
     def reliable(self) -> bool:
@@ -79,7 +76,9 @@ def compare(
     *,
     cv: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     X_target: Any = None,
+    target_weight: Any = None,
     density_ratio: Any = None,
     confidence: float = 0.9,
     n_jobs: int | None = None,
@@ -89,15 +88,19 @@ def compare(
     Parameters
     ----------
     models : dict of models by name, or a list
-        Ours, or any with `predict(X, return_std=True)` or `predict_proba`.
+        Ours; any regressor, or any classifier with `predict_proba`, alone or in a Pipeline; and with
+        `cv="loo"`, ArviZ DataTrees.
     X, y : labelled rows
         Without `cv`, rows that the fitted models have not seen.
     cv : int, scikit-learn splitter or "loo"
         Fit copies of the models on each split of X; an int gives shuffled folds. "loo" is PSIS-LOO on
         the training rows of fitted models with a posterior, and needs no X or y.
-    groups : a label for each row
-        Passed to the splitter. Standard errors then treat each group as one unit.
-    X_target : unlabelled rows
+    groups : a column of X, or a label for each row
+        A group's rows share a fold and are one unit of the standard errors. The default is the column
+        that a model names as its `groups`, or else any subjects that are evident in X.
+    sample_weight : sampling weights of the labelled rows
+        They weight the scores, and the fits that take them.
+    X_target, target_weight : unlabelled rows, and their sampling weights
         Estimate the scores in their population, by importance weighting the labelled rows.
     density_ratio : DensityRatio or function
         For those weights. The default is `DensityRatio()`.
@@ -108,127 +111,108 @@ def compare(
     """
     named = _by_name(models)
     check_number("confidence", confidence, 0, 1, above=True)
-    cautions = []
+    if X_target is None and target_weight is not None:
+        raise ValueError("target_weight weights the rows of X_target, so it needs X_target.")
+    given = Request(
+        named,
+        X,
+        y,
+        groups,
+        sample_weight,
+        X_target,
+        read_weights(target_weight, X_target, "target_weight"),
+        confidence,
+    )
     if isinstance(cv, str) and cv == "loo":
-        pointwise = {name: score_by_loo(name, model, confidence) for name, model in named.items()}
-        X, y = _shared_training_rows(named, y)
-        method = f"Scored by PSIS-LOO on {len(y):,} training rows."
-        cautions += _loo_cautions(pointwise)
+        scored = score_left_out(given)
+    elif trees := [name for name, model in named.items() if isinstance(model, DataTree)]:
+        raise ValueError(f"A DataTree cannot predict new rows, so {listed(trees)} needs cv='loo'.")
     elif X is None or isinstance(cv, str):
         raise ValueError("Pass X and y, alone or with a splitter or a number as cv; or pass cv='loo'.")
     else:
-        y = as_series(y, X)
-        groups = None if groups is None else as_series(groups, X, "groups")
-        if cv is None:
-            pointwise = {name: score_rows(name, model, X, y, confidence) for name, model in named.items()}
-            method = f"Scored on {len(y):,} held-out rows."
-            cautions += _reuse_cautions(named, X, pointwise)
-        else:
-            splits = _splits(cv, X, y, groups, classifies(next(iter(named.values()))))
-            pointwise = _cross_validate(named, X, y, X_target, splits, confidence, n_jobs)
-            scored = len(next(iter(pointwise.values())))
-            method = (
-                f"Scored on {scored:,} of {len(y):,} rows, held out by {len(splits)}-split cross-validation."
-            )
-
-    rows = next(iter(pointwise.values())).index.to_numpy()
-    weights, overlap = np.full(len(rows), 1 / len(rows)), None
-    if X_target is not None:
-        source = read_table(X)[rows]
-        target = source.read_like(X_target, "X_target")
-        overlap = measure_overlap(source, target, estimate_log_weight(source, target, density_ratio))
-        weights = overlap.weights
-        method += f" Weighted toward {len(target):,} unlabelled target rows, they count as "
-        method += f"{overlap.effective_rows:,.0f}."
+        scored = score_held_out(given) if cv is None else score_refitted(given, cv, n_jobs)
+    pointwise, notes = _on_one_scale(scored)
+    weights, overlap = _row_weights(scored, density_ratio)
+    cautions = [*scored.cautions, *_impossible_rows(pointwise)]
+    if scored.sample.sample_weight is not None:
+        notes.append("Rows count by their sampling weights.")
+    if overlap is not None:
+        count = overlap.effective_rows
+        notes.append(f"Weighted toward {len(X_target):,} unlabelled target rows, they count as {count:,.0f}.")
         cautions += _overlap_cautions(overlap)
-    codes = None if groups is None else pd.factorize(np.asarray(groups)[rows], use_na_sentinel=False)[0]
-    averaging = Averaging(weights, codes)
     for caution in cautions:
         warn(caution)
-    table = score_table(pointwise, averaging)
+    averaging = Averaging(weights, pd.factorize(scored.unit[scored.rows])[0])
     return Comparison(
-        table, pointwise, method, cautions, confidence, averaging, overlap, named, X, y, X_target, cv is None
+        table=score_table(pointwise, averaging),
+        pointwise=pointwise,
+        method=" ".join([*scored.notes, *notes]),
+        cautions=cautions,
+        confidence=confidence,
+        averaging=averaging,
+        overlap=overlap,
+        models=named,
+        sample=scored.sample,
+        held_out=cv is None,
     )
 
 
 def _by_name(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if not isinstance(models, Mapping | list | tuple) or not models:
+    if isinstance(models, DataTree) or not isinstance(models, Mapping | list | tuple) or not models:
         raise ValueError("models must be a dict of one or more models by name, or a list of them.")
-    pairs = (
-        models.items() if isinstance(models, Mapping) else [(type(each).__name__, each) for each in models]
-    )
-    named = {str(name): model for name, model in pairs}
+    if isinstance(models, Mapping):
+        named = {str(name): model for name, model in models.items()}
+    else:
+        named = {type(model).__name__: model for model in models}
     if len(named) < len(models):
         raise ValueError("Two models have the same name. Pass a dict with a distinct name for each.")
-    if len({classifies(model) for model in named.values()}) > 1:
+    if len({classifies(model) for model in named.values() if not isinstance(model, DataTree)}) > 1:
         raise ValueError("Classifiers and regressors cannot be compared with each other.")
     return named
 
 
-def _splits(cv: Any, X: Any, y: pd.Series, groups: Any, stratify: bool) -> list[tuple[Any, Any]]:
-    if isinstance(cv, int | np.integer):
-        if groups is not None:
-            return list(GroupKFold(cv, shuffle=True, random_state=0).split(X, y, groups))
-        cv = (StratifiedKFold if stratify else KFold)(cv, shuffle=True, random_state=0)
-    return list(check_cv(cv).split(X, y, groups))
+def _on_one_scale(scored: Scored) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """Scores with a log loss for every model, each meaning the same, and sentences on how."""
+    pointwise, rows, notes = dict(scored.pointwise), scored.rows, []
+    if plain := [name for name, scores in pointwise.items() if "log_loss" not in scores]:
+        for name in plain:
+            prediction = pointwise[name]["prediction"].to_numpy()
+            scores = scores_by_residuals(prediction, scored.truth[rows], scored.unit[rows], scored.weight)
+            pointwise[name] = scores.set_axis(rows)
+        notes.append(
+            f"For lack of a spread of their own, the predictions of {listed(plain)} get a Student t fitted "
+            "to their residuals in the other scored rows."
+        )
+    pointwise, by_cell = on_common_cells(pointwise)
+    if by_cell:
+        notes.append(
+            f"Only some models give exact values a probability, so in {by_cell:,} rows all are scored by the "
+            "probability of the cell around the outcome."
+        )
+    return pointwise, notes
 
 
-def _cross_validate(
-    models: dict[str, Any],
-    X: Any,
-    y: pd.Series,
-    X_target: Any,
-    splits: list[tuple[Any, Any]],
-    confidence: float,
-    n_jobs: int | None,
-) -> dict[str, pd.DataFrame]:
-    tasks = [(name, split) for name in models for split in splits]
-    results = joblib.Parallel(n_jobs, return_as="generator")(
-        joblib.delayed(_fit_and_score)(name, models[name], X, y, X_target, split, confidence)
-        for name, split in tasks
-    )
-    frames = pd.concat(
-        list(progress(results, "Cross-validating", len(tasks))), keys=[task[0] for task in tasks]
-    )
-    # A row that several splits hold out still counts once.
-    return {name: frames.loc[name].groupby(level=0).mean() for name in models}
+def _row_weights(scored: Scored, density_ratio: Any) -> tuple[np.ndarray, Overlap | None]:
+    sample = scored.sample
+    if sample.X_target is None:
+        return scored.weight / scored.weight.sum(), None
+    if sample.X is None:
+        raise ValueError("To weight DataTrees toward X_target, pass their training rows as X.")
+    source = read_table(sample.X)[scored.rows]
+    target = source.read_like(sample.X_target, "X_target")
+    weights = None if sample.sample_weight is None else scored.weight, sample.target_weight
+    log_weight = estimate_log_weight(source, target, density_ratio, *weights)
+    overlap = measure_overlap(source, target, log_weight, *weights)
+    return overlap.weights, overlap
 
 
-def _fit_and_score(
-    name: str, model: Any, X: Any, y: pd.Series, X_target: Any, split: tuple[Any, Any], confidence: float
-) -> pd.DataFrame:
-    train, test = split
-    final = model[-1] if isinstance(model, Pipeline) else model
-    target = {"X_target": X_target} if X_target is not None and has_fit_parameter(final, "X_target") else {}
-    try:
-        fitted = clone(model, safe=False).fit(_safe_indexing(X, train), y.iloc[train], **target)
-    except ValueError as error:
-        raise ValueError(f"Cannot fit model {name!r} on a split: {error}") from error
-    return score_rows(name, fitted, _safe_indexing(X, test), y.iloc[test], confidence).set_axis(test)
-
-
-def _shared_training_rows(models: dict[str, Any], y: Any) -> tuple[Any, pd.Series]:
-    first = next(iter(models.values()))
-    if any(not np.array_equal(model.outcome_, first.outcome_) for model in models.values()):
-        raise ValueError("cv='loo' needs models that were fitted to the same rows, in the same order.")
-    if y is not None and len(y) != len(first.outcome_):
-        raise ValueError("cv='loo' scores the models' own training rows, and y has other rows.")
-    return first.training_.as_given(), pd.Series(first.outcome_, name=first.outcome_name_)
-
-
-def _loo_cautions(pointwise: dict[str, pd.DataFrame]) -> list[str]:
+def _impossible_rows(pointwise: dict[str, pd.DataFrame]) -> list[str]:
     return [
-        f"PSIS-LOO is unreliable for {name}: rows {listed(rows.index[high])} have a Pareto k above "
-        f"{MAX_PARETO_K}. Cross-validate with cv=10 instead."
+        f"The log loss of {name} is not finite in the rows at positions {listed(rows.index[impossible])}: "
+        "their outcomes lie outside its family's support."
         for name, rows in pointwise.items()
-        if (high := rows["pareto_k"] > MAX_PARETO_K).any()
+        if (impossible := ~np.isfinite(rows["log_loss"])).any()
     ]
-
-
-def _reuse_cautions(models: dict[str, Any], X: Any, pointwise: dict[str, pd.DataFrame]) -> list[str]:
-    reused = [name for name, model in models.items() if trained_on(model, X, pointwise[name]["y"].to_numpy())]
-    advice = "so their scores flatter them. Pass held-out rows, or cv=5."
-    return [f"Most of these are rows that {listed(reused)} trained on, {advice}"] if reused else []
 
 
 def _overlap_cautions(overlap: Overlap) -> list[str]:

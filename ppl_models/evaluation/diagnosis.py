@@ -7,16 +7,22 @@ import pandas as pd
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Model
+from ..base.estimator import Classifier, Model, Regressor
 from ..core.notices import warn
 from ..data.outcomes import as_series, read_numbers
 from ..data.tables import Table
+from ..personalized.base import PerRowModel
 from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
+from .group_checks import group_findings, named_groups
 from .overlap import Overlap, estimate_log_weight, measure_overlap
-from .personalization_checks import Gain, personalization_findings
-from .pointwise import classifies, trained_on
+from .personalization_checks import personalization_findings
+from .pointwise import trained_on
+from .protocols import Targeted, target_of, unwrap
+from .refitting import Dependence
+from .scores import Averaging
 from .shift_checks import concept_finding, shift_findings
+from .truth import class_codes
 
 MAX_COVERAGE_ROWS = 10_000
 
@@ -28,73 +34,89 @@ def diagnose(
 
     Parameters
     ----------
-    model : a fitted model of this package
+    model : a fitted model of this package, alone or at the end of a Pipeline
     X, y : labelled rows that the model has not seen, optional
-        For checking its intervals and its personalization. Without them, a copy of a personalized
-        model is refitted to three quarters of the training rows and checked on the rest.
+        For checking its intervals and its personalization. Without them, copies of a personalized
+        model are cross-validated on its training rows.
     X_target : target rows, optional
         The default is the rows that the model was fitted for, if any.
     y_target : their outcomes, optional
         Missing values mark unlabelled rows. They only test whether y given x has changed.
     """
+    model, transform = unwrap(model)
     if not isinstance(model, Model):
         raise TypeError(f"diagnose takes a model of this package, not {type(model).__name__}.")
     check_is_fitted(model)
+    len(model.outcome_)  # a model that was saved without its rows says so
     if (X is None) != (y is None):
         raise ValueError("Pass held-out rows as both X and y, and unlabelled rows as X_target.")
-    y = None if X is None else as_series(y, X)
+    X, y = (None, None) if X is None else (model._read(transform(X)), as_series(y, X))
     if y is not None and trained_on(model, X, _as_numbers(model, y)):
         warn("X and y are the model's training rows, so they are not used as held-out rows.")
         X = y = None
-    source, overlap = model.training_, None
-    target = getattr(model, "target_", None) if X_target is None else source.read_like(X_target, "X_target")
-    findings = model_findings(model, X, y)
+    target = target_of(model) if X_target is None else model._read(transform(X_target), "X_target")
+    findings, overlap = model_findings(model, X, y), None
     if target is not None:
         overlap = model_overlap(model, target)
         findings += shift_findings(overlap)
     if y_target is not None:
         if target is None:
             raise ValueError("y_target needs the rows that it belongs to, as X_target.")
-        findings.append(labelled_target_finding(model, target, as_series(y_target, target, "y_target")))
+        labels = as_series(y_target, target if X_target is None else X_target, "y_target")
+        findings.append(labelled_target_finding(model, target, labels))
     return Diagnosis(model, worst_first(findings), target, overlap)
 
 
-def model_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain | None = None) -> list[Finding]:
-    """The findings that do not concern the target. `gain` saves refitting a personalized model."""
-    findings = list(fit_findings(model))
-    if y is not None and not classifies(model):
-        findings.append(_coverage(model, X, y))
-    if hasattr(model, "covariates"):
-        findings += personalization_findings(model, X, y, gain)
+def model_findings(model: Model, X: Table | None, y: pd.Series | None) -> list[Finding]:
+    """The findings that do not concern the target."""
+    findings = [*fit_findings(model), *group_findings(model)]
+    if X is not None and y is not None and isinstance(model, Regressor):
+        findings.append(_coverage(model, X, read_numbers(y)))
+    if isinstance(model, PerRowModel):
+        findings += personalization_findings(model, X, y)
     return findings
 
 
-def model_overlap(model: Any, target: Table) -> Overlap:
+def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = None) -> Overlap:
     """With the model's own weights if it was fitted for this target, and otherwise with an estimate."""
     target.require_finite("X_target", allow_missing=True)
-    source, own = model.training_, getattr(model, "target_", None)
+    source, own = model.training_, target_of(model)
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
-        return measure_overlap(source, target, model.log_weight(source))
-    return measure_overlap(source, target, estimate_log_weight(source, target))
+        assert isinstance(model, Targeted)
+        return measure_overlap(
+            source, target, model.log_weight(source), model.sample_weight_, model.target_weight_
+        )
+    weights = model.sample_weight_, target_weight
+    return measure_overlap(source, target, estimate_log_weight(source, target, None, *weights), *weights)
 
 
-def labelled_target_finding(model: Any, target: Table, y: pd.Series) -> Finding:
+def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Finding:
     labelled = y.notna().to_numpy()
     if not labelled.any():
         raise ValueError("y_target has no labels: every value is missing.")
-    return concept_finding(model.training_, model.outcome_, target[labelled], _as_numbers(model, y[labelled]))
+    source, target, theirs = model.training_, target[labelled], _as_numbers(model, y[labelled])
+    if not isinstance(model, Classifier) or len(model.classes_) == 2:
+        return concept_finding(source, model.outcome_, target, theirs)
+    # Class codes have no order, so each class is tested against the rest.
+    codes = range(len(model.classes_))
+    tests = [concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k)) for k in codes]
+    return min(tests, key=lambda finding: finding.value)
 
 
-def _as_numbers(model: Any, y: pd.Series) -> np.ndarray:
-    return (y == model.classes_[1]).to_numpy(dtype=float) if classifies(model) else read_numbers(y)
+def _as_numbers(model: Model, y: pd.Series) -> np.ndarray:
+    return class_codes(y, model.classes_.tolist()) if isinstance(model, Classifier) else read_numbers(y)
 
 
-def _coverage(model: Any, X: Any, y: pd.Series) -> Finding:
+def _coverage(model: Regressor, X: Table, y: np.ndarray) -> Finding:
     rows = slice(None, None, -(-len(y) // MAX_COVERAGE_ROWS))
-    lower, upper = model.predict_dist(model.training_.read_like(X)[rows]).interval(0.9)
-    truth = read_numbers(y)[rows]
-    covered = (lower <= truth) & (truth <= upper)
-    too_low = stats.binom.cdf(covered.sum(), len(covered), 0.85) < 0.05
+    X, y = X[rows], y[rows]
+    lower, upper = model.predict_dist(X).interval(0.9)
+    covered = (lower <= y) & (y <= upper)
+    # A group's rows miss together, so they count for less.
+    group = Dependence.among(X, y, named_groups(model, X)).unit
+    error = Averaging(np.full(len(y), 1 / len(y)), group).standard_error(covered)
+    count = int(np.fmin(len(y), max(covered.var() / error**2, group.max() + 1))) if error > 0 else len(y)
+    too_low = stats.binom.cdf(round(covered.mean() * count), count, 0.85) < 0.05
     message = f"The 90% intervals cover {covered.mean():.0%} of {len(covered):,} held-out rows."
     advice = (
         "The model is overconfident on these rows. Compare it with other models before you use its intervals."

@@ -16,12 +16,11 @@ from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import MAX_LEVELS, Recoding, level_codes, pool
-from .pointwise import smoothed_log_weights
+from .loo import pareto_limit, smoothed_log_weights
 
 MAX_ROWS = 20_000  # for the balance table
 MAX_NEIGHBOUR_ROWS = 3_000
 MIN_EFFECTIVE_ROWS = 30
-MAX_PARETO_K = 0.7
 MIN_GAP = 0.1  # standard deviations: the usual limit for calling a column balanced
 
 
@@ -59,7 +58,7 @@ class Overlap:
     @property
     def pareto_limit(self) -> float:
         """ArviZ's, which is lower for few weights."""
-        return min(1 - 1 / np.log10(max(len(self.weights), 11)), MAX_PARETO_K)
+        return pareto_limit(len(self.weights))
 
     @property
     def unsupported(self) -> bool:

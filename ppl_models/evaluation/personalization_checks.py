@@ -11,8 +11,10 @@ from sklearn.model_selection import train_test_split
 
 from ..personalized.baselines import PopulationClassifier, PopulationRegressor
 from .findings import Finding
-from .pointwise import classifies, score_rows
+from .pointwise import score_rows
+from .protocols import classifies
 from .scores import Averaging
+from .truth import Truth
 
 MAX_REFIT_ROWS = 20_000
 MIN_REFIT_ROWS = 20
@@ -25,17 +27,15 @@ def is_pooled(model: Any) -> bool:
     return isinstance(model, PopulationClassifier | PopulationRegressor)
 
 
-def personalization_findings(model: Any, X: Any, y: pd.Series | None, gain: Gain | None) -> Iterator[Finding]:
+def personalization_findings(model: Any, X: Any, y: pd.Series | None) -> Iterator[Finding]:
     if is_pooled(model):
         return
     if share := getattr(model, "remainder_share_", 0):
         yield _remainder(share)
-    if share or model.left_out_:
-        gain = None  # it would credit personalization with the remainder, or with ignoring gross outcomes
     if hasattr(model, "without_remainder"):
         model = model.without_remainder()
     with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
-        gain = gain or _held_out_gain(model, X, y)
+        gain = _held_out_gain(model, X, y)
     if gain is None:
         message = "There are too few rows to check personalization on held-out ones."
         yield Finding("personalization", "note", np.nan, message, "Pass further rows as X and y.")
@@ -82,5 +82,6 @@ def _held_out_gain(model: Any, X: Any, y: pd.Series | None) -> Gain | None:
         X, y, train, labels = train[held], labels[held], train[kept], labels[kept]
         model = clone(model).fit(train, labels)
     pooled = pooled(covariates=model.covariates).fit(train, labels)
-    theirs, ours = (score_rows(type(each).__name__, each, X, y, 0.9)["log_loss"] for each in (pooled, model))
+    truth = Truth.of(y, 0.9, model.classes_.tolist() if classifies(model) else ())
+    theirs, ours = (score_rows(type(each).__name__, each, X, truth)["log_loss"] for each in (pooled, model))
     return theirs - ours, Averaging(np.full(len(y), 1 / len(y)))

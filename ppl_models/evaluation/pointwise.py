@@ -1,159 +1,175 @@
 """Each row's scores under one model, as a frame with a row for each scored row."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.notices import listed, progress
+from ..base.estimator import Model
 from ..core.threads import row_blocks
-from ..data.outcomes import read_numbers
-from ..families.distributions import Predictive, normal, tail_probability
+from ..data.folds import originals
+from ..families.distributions import Predictive, normal
+from .protocols import GivesDistributions, GivesProbabilities, HasClasses, unwrap
+from .truth import Truth
 
 LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log loss
+LEAST_CELL = 1e-10  # a smaller difference of two cdfs is lost to rounding
 
 
-def classifies(model: Any) -> bool:
-    return is_classifier(model) if hasattr(model, "__sklearn_tags__") else hasattr(model, "predict_proba")
-
-
-def score_rows(name: str, model: Any, X: Any, y: pd.Series, confidence: float) -> pd.DataFrame:
-    """Scores of a fitted model, ours or another library's, on the rows of X."""
+def score_rows(name: str, model: Any, X: Any, truth: Truth) -> pd.DataFrame:
+    """Scores of a fitted model, ours or another library's. One without a spread gives only `prediction`."""
     try:
-        if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
+        if isinstance(model, BaseEstimator):
             check_is_fitted(model, msg="it is not fitted. Fit it, or pass cv= to cross-validate it.")
-        if classifies(model):
-            return _class_scores(*_probabilities(model, X, y))
-        return _regression_scores(predictive(model, X), read_numbers(y), confidence)
+        model, transform = unwrap(model)
+        if truth.classes:
+            return class_scores(_probabilities(model, transform(X), truth), truth)
+        predicted = _predicted(model, transform(X))
+        if len(predicted) != len(truth):
+            raise ValueError(f"it gave {len(predicted):,} predictions for {len(truth):,} rows.")
     except (ValueError, TypeError) as error:
         raise ValueError(f"Cannot score model {name!r}: {error}") from error
+    if isinstance(predicted, Predictive):
+        return regression_scores(predicted, truth)
+    return pd.DataFrame({"prediction": predicted})
 
 
-def predictive(model: Any, X: Any) -> Predictive:
-    if isinstance(model, Pipeline) and hasattr(model[-1], "predict_dist"):
-        return model[-1].predict_dist(model[:-1].transform(X) if len(model) > 1 else X)
-    if hasattr(model, "predict_dist") and isinstance(dist := model.predict_dist(X), Predictive):
-        return dist
-    try:
-        mean, std = (np.asarray(part, dtype=float).ravel() for part in model.predict(X, return_std=True))
-    except TypeError as error:
-        raise TypeError(f"a regressor needs predict(X, return_std=True). {error}") from error
-    if not (np.isfinite(mean).all() and np.isfinite(std).all() and (std > 0).all()):
-        raise ValueError("its predictions must be finite, with standard deviations above zero.")
-    return normal(mean, std)
+def regression_scores(dist: Predictive, truth: Truth) -> pd.DataFrame:
+    blocks = []
+    for rows in row_blocks(len(truth), 5):
+        part, true = dist[rows], truth[rows]
+        log_density, is_mass = part.logpdf(true.y), part.is_mass(true.y)
+        jump = np.exp(np.where(is_mass, log_density, -np.inf))
+        cell = cell_probability(part, true)
+        blocks.append(
+            regression_frame(
+                true,
+                part.mean(),
+                *part.interval(truth.confidence),
+                log_density=log_density,
+                is_mass=is_mass,
+                cell=np.where(cell > LEAST_CELL, cell, np.nan),
+                crps=part.crps(true.y),
+                pit=part.cdf(true.y) - true.uniform * jump,
+            )
+        )
+    return pd.concat(blocks, ignore_index=True)
+
+
+def cell_probability(dist: Predictive, truth: Truth) -> np.ndarray:
+    def below(edge: np.ndarray) -> np.ndarray:
+        return np.where(np.isinf(edge), edge > 0, dist.cdf(np.where(np.isinf(edge), truth.y, edge)))
+
+    return below(truth.upper) - below(truth.lower)
+
+
+def regression_frame(
+    truth: Truth,
+    mean: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    *,
+    log_density: np.ndarray,
+    is_mass: np.ndarray,
+    cell: np.ndarray,
+    **scores: np.ndarray,
+) -> pd.DataFrame:
+    """Where the probability of a row's `cell` is NaN, its mass or its density times the width stands in."""
+    y = truth.y
+    stand_in = log_density + np.where(is_mass, 0, np.log(truth.width))
+    return pd.DataFrame(
+        {
+            "y": y,
+            "prediction": mean,
+            "squared_error": (y - mean) ** 2,
+            "coverage": np.where(np.isnan(lower), np.nan, (lower <= y) & (y <= upper)),
+            "width": upper - lower,
+            "log_loss": -log_density,
+            **scores,
+            "is_mass": is_mass.astype(float),
+            "cell_loss": -np.where(np.isnan(cell), stand_in, np.log(cell)),
+        }
+    )
+
+
+def on_common_cells(pointwise: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.DataFrame], int]:
+    """Log losses that can be compared, and the number of rows for which that took their cells."""
+    first = next(iter(pointwise.values()))
+    if "is_mass" not in first:
+        return pointwise, 0
+    is_mass = np.array([rows["is_mass"] for rows in pointwise.values()])
+    by_cell = is_mass.any(axis=0) & (is_mass.max(axis=0) > np.floor(is_mass.min(axis=0))).any()
+    common = {
+        name: rows.assign(log_loss=rows["log_loss"].mask(by_cell, rows["cell_loss"]))
+        for name, rows in pointwise.items()
+    }
+    return {name: rows.drop(columns=["is_mass", "cell_loss"]) for name, rows in common.items()}, by_cell.sum()
+
+
+def class_scores(probability: np.ndarray, truth: Truth) -> pd.DataFrame:
+    """`prediction` is the probability of the second class of two, and otherwise of the likeliest."""
+    y, is_binary = truth.y, probability.shape[1] == 2
+    happened = y[:, None] == np.arange(probability.shape[1])
+    unknown = np.isnan(probability[:, 0])
+    scores = {
+        "y": y,
+        "prediction": probability[:, 1] if is_binary else probability.max(axis=1),
+        "log_loss": -np.log(np.maximum(probability[happened], LEAST_PROBABILITY)),
+        "brier": np.sum((probability - happened) ** 2, axis=1) / (2 if is_binary else 1),
+        "accuracy": np.where(unknown, np.nan, probability.argmax(axis=1) == y),
+    }
+    each = {} if is_binary else {f"probability {k}": column for k, column in enumerate(probability.T)}
+    return pd.DataFrame(scores | each)
+
+
+def class_events(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Rows × classes: whether each class was observed, and its probability. Of two classes, the second."""
+    probability, y = rows.filter(like="probability ").to_numpy(), rows[["y"]].to_numpy()
+    if probability.size:
+        return y == np.arange(probability.shape[1]), probability
+    return y == 1, rows[["prediction"]].to_numpy()
 
 
 def trained_on(model: Any, X: Any, y: np.ndarray) -> bool:
     """Whether most of these rows are training rows of one of our models, beyond what ties explain."""
-    if not getattr(model, "has_rows", False) or np.isin(y[:1000], model.outcome_).mean() < 0.5:
+    model, transform = unwrap(model)
+    if not (isinstance(model, Model) and model.has_rows) or np.isin(y[:1000], model.outcome_).mean() < 0.5:
         return False
     trained, given = (
         pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False).assign(y=outcome), index=False)
-        for table, outcome in [(model.training_, model.outcome_), (model.training_.read_like(X), y)]
+        for table, outcome in [(model.training_, model.outcome_), (model._read(transform(X)), y)]
     )
-    return bool(given.isin(trained).mean() > 0.5 + trained.duplicated(keep=False).mean())
+    tied = trained.iloc[np.unique(originals(model.training_, model.outcome_))].duplicated(keep=False).mean()
+    return bool(given.isin(trained).mean() > 0.5 + tied)
 
 
-def score_by_loo(name: str, model: Any, confidence: float) -> pd.DataFrame:
-    """Scores of each training row as if it had been left out, by Pareto-smoothed importance sampling."""
-    if getattr(model, "posterior_", None) is None:
-        raise ValueError(f"cv='loo' needs fitted models with a posterior, and {name!r} has none. Try cv=5.")
-    rng, blocks = np.random.default_rng(0), []
-    for rows in progress(row_blocks(len(model.outcome_), model.posterior_.size), f"PSIS-LOO of {name}"):
-        y, likelihood = model.outcome_[rows], model.likelihood(rows)
-        log_likelihood = likelihood.logpdf(y).reshape(-1, len(y))
-        log_weights, pareto_k = loo_weights(log_likelihood)
-        log_density = logsumexp(log_likelihood + log_weights, axis=0)
-        if classifies(model):
-            scores = _class_scores(np.where(y == 1, np.exp(log_density), -np.expm1(log_density)), y)
-        else:
-            scores = _weighted_draw_scores(likelihood, np.exp(log_weights), y, confidence, rng)
-        blocks.append(scores.assign(log_loss=-log_density, pareto_k=pareto_k))
-    return pd.concat(blocks, ignore_index=True)
-
-
-def loo_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalized log weights, draws × rows, and each row's Pareto k."""
-    columns = [smoothed_log_weights(-row) for row in log_likelihood.T]
-    return np.column_stack([weights for weights, _ in columns]), np.array([k for _, k in columns])
-
-
-def smoothed_log_weights(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Pareto-smoothed, normalized log weights and their Pareto k: NaN if they have no tail to fit."""
-    from arviz_stats.base import array_stats
-
-    try:
-        with np.errstate(all="ignore"):
-            smoothed, k = array_stats.psislw(-log_weights)  # psislw negates its input
-        if np.isfinite(k) and not np.isnan(smoothed).any():
-            return smoothed, float(k)
-    except ValueError:  # too few weights, or the largest are all equal
-        k = np.nan
-    return log_weights - logsumexp(log_weights), float(k)
-
-
-def _regression_scores(dist: Predictive, y: np.ndarray, confidence: float) -> pd.DataFrame:
-    blocks = []
-    for rows in row_blocks(len(y), 5):
-        part, truth = dist[rows], y[rows]
-        scores = {"log_loss": -part.logpdf(truth), "crps": part.crps(truth), "pit": part.cdf(truth)}
-        blocks.append(_regression_frame(truth, part.mean(), *part.interval(confidence), scores))
-    return pd.concat(blocks, ignore_index=True)
-
-
-def _weighted_draw_scores(
-    likelihood: Predictive, weights: np.ndarray, y: np.ndarray, confidence: float, rng: np.random.Generator
-) -> pd.DataFrame:
-    def expected(values: np.ndarray) -> np.ndarray:
-        return np.sum(weights * values.reshape(weights.shape), axis=0)
-
-    draws = likelihood.rvs(random_state=rng).reshape(weights.shape)
-    order = np.argsort(draws, axis=0)
-    draws, mass = np.take_along_axis(draws, order, 0), np.take_along_axis(weights, order, 0)
-    cumulative, tail = mass.cumsum(axis=0), tail_probability(confidence)
-    lower, upper = (
-        draws[np.argmax(cumulative >= q - 1e-12, axis=0), range(len(y))] for q in (tail, 1 - tail)
+def _predicted(model: Any, X: Any) -> Predictive | np.ndarray:
+    if isinstance(model, GivesDistributions) and isinstance(dist := model.predict_dist(X), Predictive):
+        return dist
+    options = inspect.signature(model.predict).parameters
+    # Estimators such as LightGBM's take any keyword and ignore it.
+    takes_any = not isinstance(model, BaseEstimator) and any(
+        p.kind is p.VAR_KEYWORD for p in options.values()
     )
-    crps = 2 * np.sum(mass * (draws - y) * ((draws > y) - cumulative + mass / 2), axis=0)
-    scores = {"crps": crps, "pit": expected(likelihood.cdf(y))}
-    return _regression_frame(y, expected(likelihood.mean()), lower, upper, scores)
+    result = model.predict(X, return_std=True) if "return_std" in options or takes_any else model.predict(X)
+    parts = result if isinstance(result, tuple) else [result]
+    mean, *spread = (np.asarray(part, dtype=float).ravel() for part in parts)
+    if not (np.isfinite([mean, *spread]).all() and all((std > 0).all() for std in spread)):
+        raise ValueError("its predictions must be finite, with standard deviations above zero.")
+    return normal(mean, spread[0]) if spread else mean
 
 
-def _regression_frame(
-    y: np.ndarray, mean: np.ndarray, lower: np.ndarray, upper: np.ndarray, scores: dict[str, np.ndarray]
-) -> pd.DataFrame:
-    covered = ((lower <= y) & (y <= upper)).astype(float)
-    errors = {"squared_error": (y - mean) ** 2, "coverage": covered, "width": upper - lower}
-    return pd.DataFrame({"y": y, "prediction": mean, **errors, **scores})
-
-
-def _probabilities(model: Any, X: Any, y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    if not hasattr(model, "predict_proba"):
-        raise TypeError("a classifier needs predict_proba.")
-    classes = list(getattr(model, "classes_", np.unique(y.dropna())))
-    probability = np.asarray(model.predict_proba(X), dtype=float)
-    if len(classes) != 2 or probability.shape != (len(y), 2) or not np.isfinite(probability).all():
-        raise ValueError("it must give finite probabilities of two classes.")
-    if (unknown := ~y.isin(classes)).any():
-        raise ValueError(
-            f"its classes are {listed(classes)}, but y has {listed(y[unknown].unique())} in rows "
-            f"{listed(y.index[unknown])}."
-        )
-    return probability[:, 1], (y == classes[1]).to_numpy(dtype=float)
-
-
-def _class_scores(probability: np.ndarray, y: np.ndarray) -> pd.DataFrame:
-    of_truth = np.where(y == 1, probability, 1 - probability)
-    return pd.DataFrame(
-        {
-            "y": y,
-            "prediction": probability,
-            "log_loss": -np.log(np.maximum(of_truth, LEAST_PROBABILITY)),
-            "brier": (1 - of_truth) ** 2,
-            "accuracy": ((probability > 0.5) == y).astype(float),
-        }
-    )
+def _probabilities(model: Any, X: Any, truth: Truth) -> np.ndarray:
+    """Rows × the classes of `truth`. A class that the model never saw has no probability."""
+    if not isinstance(model, GivesProbabilities) or not callable(getattr(model, "predict_proba", None)):
+        raise TypeError("a classifier needs predict_proba. CalibratedClassifierCV adds it to any.")
+    given = np.asarray(model.predict_proba(X), dtype=float)
+    classes = list(model.classes_ if isinstance(model, HasClasses) else truth.classes)
+    if given.shape != (len(truth), len(classes)) or not np.isfinite(given).all():
+        raise ValueError(f"it must give finite probabilities of its {len(classes)} classes in each row.")
+    probability = np.zeros((len(truth), len(truth.classes)))
+    probability[:, [truth.classes.index(label) for label in classes]] = given
+    return probability

@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
+from .pointwise import class_events
+
 BEST, TIED, WORSE = "best", "not distinguishable", "worse"
 
 
@@ -18,16 +20,21 @@ class Averaging:
     groups: np.ndarray | None = None
 
     def mean(self, values: pd.Series | np.ndarray) -> float:
-        return float(self.weights @ np.asarray(values))
+        return float(self.weights @ np.where(self.weights > 0, values, 0))
 
     def standard_error(self, values: pd.Series | np.ndarray) -> float:
-        shares = self._by_unit(self.weights * (np.asarray(values) - self.mean(values)))
+        if not np.isfinite(mean := self.mean(values)):
+            return np.nan
+        shares = self._by_unit(self.weights * np.where(self.weights > 0, np.asarray(values) - mean, 0))
+        shares = shares[self._by_unit(self.weights) > 0]
         return (
             float(np.sqrt(shares @ shares * len(shares) / (len(shares) - 1))) if len(shares) > 1 else np.nan
         )
 
     def distinguishable(self, differences: pd.Series | np.ndarray) -> bool:
         """Whether the 95% interval of the mean paired difference excludes zero."""
+        if np.isinf(self.mean(differences)):
+            return True
         units = 1 / np.sum(self._by_unit(self.weights) ** 2)
         margin = stats.t.ppf(0.975, max(units - 1, 1)) * self.standard_error(differences)
         return bool(abs(self.mean(differences)) > max(margin, 1e-9)) and not np.isnan(margin)
@@ -44,16 +51,13 @@ def score_table(pointwise: dict[str, pd.DataFrame], averaging: Averaging) -> pd.
     table = {}
     for name in ranked:
         difference = losses[name] - losses[ranked[0]]
+        behind = WORSE if averaging.distinguishable(difference) else TIED
         table[name] = {
             "log_loss": averaging.mean(losses[name]),
             "log_loss_se": averaging.standard_error(losses[name]),
             "difference": averaging.mean(difference),
             "difference_se": averaging.standard_error(difference),
-            "verdict": BEST
-            if name == ranked[0]
-            else WORSE
-            if averaging.distinguishable(difference)
-            else TIED,
+            "verdict": BEST if name == ranked[0] else behind,
             **_other_scores(pointwise[name], averaging),
             "weight": weights[name],
         }
@@ -63,6 +67,7 @@ def score_table(pointwise: dict[str, pd.DataFrame], averaging: Averaging) -> pd.
 def stacking_weights(log_density: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
     """The mixture of models, the columns, with the best weighted log score."""
     # Dividing each row by its best density leaves the optimum where it is, and nothing underflows.
+    log_density = np.clip(log_density, -1e300, 1e300)
     density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
@@ -79,9 +84,10 @@ def stacking_weights(log_density: np.ndarray, row_weights: np.ndarray) -> np.nda
 def _other_scores(rows: pd.DataFrame, averaging: Averaging) -> dict[str, float]:
     y = rows["y"]
     if "brier" in rows:
-        both = y.nunique() == 2
-        auroc = roc_auc_score(y, rows["prediction"], sample_weight=averaging.weights) if both else np.nan
-        return {"auroc": auroc, **{name: averaging.mean(rows[name]) for name in ("accuracy", "brier")}}
+        return {
+            "auroc": _auroc(rows, averaging.weights),
+            **{name: averaging.mean(rows[name]) for name in ("accuracy", "brier")},
+        }
     error, variance = averaging.mean(rows["squared_error"]), averaging.mean((y - averaging.mean(y)) ** 2)
     return {
         "crps": averaging.mean(rows["crps"]),
@@ -89,3 +95,14 @@ def _other_scores(rows: pd.DataFrame, averaging: Averaging) -> dict[str, float]:
         "r2": 1 - error / variance if y.nunique() > 1 else np.nan,
         **{name: averaging.mean(rows[name]) for name in ("coverage", "width")},
     }
+
+
+def _auroc(rows: pd.DataFrame, weights: np.ndarray) -> float:
+    """With several classes, the average over those that occur of each against the rest."""
+    happened, probability = class_events(rows)
+    areas = [
+        roc_auc_score(event, chance, sample_weight=weights)
+        for event, chance in zip(happened.T, probability.T, strict=True)
+        if weights @ event > 0 and weights @ ~event > 0 and not np.isnan(chance).any()
+    ]
+    return float(np.mean(areas)) if areas else np.nan

@@ -13,7 +13,7 @@ from ..evaluation.diagnosis import labelled_target_finding, model_findings, mode
 from ..evaluation.findings import Diagnosis, worst_first
 from ..evaluation.overlap import Overlap
 from ..evaluation.personalization_checks import is_pooled
-from ..evaluation.pointwise import classifies
+from ..evaluation.protocols import classifies
 from ..evaluation.shift_checks import shift_findings
 from .comparison_plots import plot_calibration, plot_comparison
 from .model_plots import draw_overlap, plot_bands, plot_coefficients, plot_embedding
@@ -26,12 +26,8 @@ MAX_TABLE_ROWS = 15
 def comparison_sections(comparison: Comparison) -> list[Section]:
     """Plots and findings of single models cover those that are ours and fitted."""
     ranked = {name: comparison.models[name] for name in comparison.table.index}
-    fitted = {
-        name: model
-        for name, model in ranked.items()
-        if isinstance(model, Model) and model.has_rows
-    }
-    X, y = (comparison.X, comparison.y) if comparison.held_out else (None, None)
+    fitted = {name: model for name, model in ranked.items() if isinstance(model, Model) and model.has_rows}
+    X, y = (comparison.sample.X, comparison.sample.y) if comparison.held_out else (None, None)
     plots = [
         (
             "Log loss behind the best model. Blue models cannot be told from it.",
@@ -40,23 +36,20 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
         ("Calibration. An honest model follows the diagonal.", image(plot_calibration, comparison)),
     ]
     tables, findings = [], []
-    lead, target = _lead(list(fitted.values()), comparison.X_target)
+    lead, target = _lead(list(fitted.values()), comparison.sample.X_target)
     if target is not None:
         overlap = model_overlap(lead, target)
         about_shift = list(shift_findings(overlap))
-        if y is not None and comparison.X_target is None:
+        if y is not None and comparison.sample.X_target is None:
             about_shift.append(labelled_target_finding(lead, lead.training_.read_like(X), y))
         tables.append(_balance(overlap))
         plots.append(_overlap_plot(lead, target, overlap))
         findings.append(
             Section("Findings: source and target", findings=worst_first(about_shift), urgent=True)
         )
-    pooled = next((comparison.pointwise[name] for name, model in ranked.items() if is_pooled(model)), None)
     for name, model in fitted.items():
         plots += _model_plots(name, model, target if X is None else X, y)
-        losses = comparison.pointwise[name]["log_loss"]
-        gain = None if pooled is None else (pooled["log_loss"] - losses, comparison.averaging)
-        found = worst_first(model_findings(model, X, y, gain))
+        found = worst_first(model_findings(model, None if X is None else model._read(X), y))
         findings.append(
             Section(f"Findings: {name}", findings=found, urgent=name == comparison.table.index[0])
         )

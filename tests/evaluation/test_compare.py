@@ -179,7 +179,6 @@ def test_scoring_the_training_rows_is_called_out():
     ("model", "options", "message"),
     [
         (ppl.RobustRegressor(), {}, "'m': it is not fitted"),
-        (LinearRegression().fit(X, y), {}, "'m': a regressor needs predict"),
         (Fixed(0.0, 0.0), {}, "'m': .* above zero"),
         (Fixed(0.0, 1.0), {"cv": "loo"}, "'m' has none"),
         (Fixed(0.0, 1.0), {"confidence": 90}, "confidence"),

@@ -1,0 +1,101 @@
+"""What evaluation asks of a model, and how it reaches the model inside a Pipeline or a search."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from ..data.tables import Table
+from ..families.base import Family
+
+
+@runtime_checkable
+class GivesDistributions(Protocol):
+    def predict_dist(self, X: Any) -> Any: ...
+
+
+@runtime_checkable
+class GivesProbabilities(Protocol):
+    def predict_proba(self, X: Any) -> Any: ...
+
+
+@runtime_checkable
+class HasClasses(Protocol):
+    classes_: np.ndarray
+
+
+@runtime_checkable
+class FinishedSearch(Protocol):
+    best_estimator_: Any
+
+
+@runtime_checkable
+class Iterated(Protocol):
+    converged_: bool
+    n_iter_: Any
+
+
+@runtime_checkable
+class Targeted(Protocol):
+    target_: Table | None
+    target_weight_: np.ndarray | None
+    sample_weight_: np.ndarray | None
+
+    def log_weight(self, X: Any) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Line(Protocol):
+    coef_: np.ndarray
+    intercept_: float
+
+
+@runtime_checkable
+class RanksCovariates(Protocol):
+    covariate_weights_: pd.Series
+
+
+@runtime_checkable
+class GivesIntervals(Protocol):
+    def coefficient_interval(self, X: Any, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]: ...
+
+
+@runtime_checkable
+class GivesEffects(Protocol):
+    """A personalized model with a posterior over its coefficients."""
+
+    family_: Family
+
+    def summary(self, confidence: float = ..., scale: str = ...) -> pd.DataFrame: ...
+
+    def effect_curve(
+        self, covariate: Any, X: Any = ..., confidence: float = ..., scale: str = ...
+    ) -> Any: ...
+
+
+def unwrap(model: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """The innermost estimator, and the function that turns the wrapper's rows into its rows."""
+    if isinstance(model, FrozenEstimator):
+        return unwrap(model.estimator)
+    if isinstance(model, FinishedSearch):
+        return unwrap(model.best_estimator_)
+    if not isinstance(model, Pipeline):
+        return model, lambda X: X
+    inner, transform = unwrap(model[-1])
+
+    def through(X: Any) -> Any:
+        return transform(model[:-1].transform(X) if len(model) > 1 and X is not None else X)
+
+    return inner, through
+
+
+def classifies(model: Any) -> bool:
+    return is_classifier(model) if isinstance(model, BaseEstimator) else isinstance(model, GivesProbabilities)
+
+
+def target_of(model: Any) -> Table | None:
+    return model.target_ if isinstance(model, Targeted) else None
