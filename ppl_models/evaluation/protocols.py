@@ -10,7 +10,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from ..data.tables import Table
-from ..families.base import Family
 
 
 @runtime_checkable
@@ -67,8 +66,6 @@ class GivesIntervals(Protocol):
 @runtime_checkable
 class GivesEffects(Protocol):
     """A personalized model with a posterior over its coefficients."""
-
-    family_: Family
 
     def summary(self, confidence: float = ..., scale: str = ...) -> pd.DataFrame: ...
 

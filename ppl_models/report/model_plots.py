@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 
-from ..core.notices import listed
+from ..base.estimator import Regressor
 from ..data.outcomes import as_series
 from ..data.tables import Table
 from ..evaluation.diagnosis import model_overlap
 from ..evaluation.overlap import Overlap
-from .style import BAND, MUTED, SOURCE, TARGET, along, axes, label_column, literal, some_rows
+from ..evaluation.protocols import target_of
+from .style import BAND, MUTED, SOURCE, TARGET, along, axes, label_column, literal, rug, some_rows
 
 
 def plot_bands(
@@ -31,8 +32,10 @@ def plot_bands(
     columns, the band pools the predictions of the rows near each position, so that it should cover
     the stated share of the points.
     """
-    source, ax = model.training_, axes(ax)
-    target = getattr(model, "target_", None) if X is None else source.read_like(X)
+    if not isinstance(model, Regressor):
+        raise ValueError(f"plot_bands takes a regressor of this package, not {type(model).__name__}.")
+    target = target_of(model) if X is None else model._read(X)
+    source = model.training_
     j = most_shifted(source, target, model.outcome_) if column is None else source.position(column)
     shown = source[some_rows(len(source))]
     if target is not None:
@@ -41,6 +44,7 @@ def plot_bands(
         )
     meaning = shown.columns[j]
     position, mean, lower, upper = _band(model, shown[~np.isnan(shown.values[:, j])], j, confidence)
+    ax = axes(ax)
     label = f"{confidence:.0%} interval"
     if meaning.kind == "category":
         ax.bar(position, upper - lower, bottom=lower, color=BAND, alpha=0.2, label=label)
@@ -60,9 +64,7 @@ def plot_bands(
     if target is not None and y is not None:
         scatter(target, as_series(y, target).to_numpy(dtype=float), TARGET, "target")
     elif target is not None:
-        rug = along(meaning, target.values[some_rows(len(target)), j])
-        foot = ax.get_xaxis_transform()
-        ax.plot(rug, np.full(len(rug), 0.02), "|", color=TARGET, alpha=0.3, transform=foot, label="target")
+        rug(ax, meaning, target.values[some_rows(len(target)), j], TARGET, "target")
     scatter(source, model.outcome_, SOURCE, "source")
     label_column(ax, meaning)
     ax.set_ylabel(literal(model.outcome_name_))
@@ -75,7 +77,7 @@ def plot_overlap(
 ) -> Axes:
     """One column's distribution in the source, the weighted source and the target."""
     source = model.training_
-    target = getattr(model, "target_", None) if X_target is None else source.read_like(X_target, "X_target")
+    target = target_of(model) if X_target is None else model._read(X_target, "X_target")
     if target is None:
         raise ValueError("The model was fitted without X_target, so pass the target rows.")
     return draw_overlap(source, target, model_overlap(model, target), column, ax)
@@ -101,66 +103,6 @@ def draw_overlap(
     label_column(ax, meaning)
     ax.set_ylabel("share of rows")
     ax.legend(frameon=False, fontsize="small")
-    return ax
-
-
-def plot_coefficients(
-    model: Any,
-    X: Any = None,
-    *,
-    predictor: str | None = None,
-    covariate: str | int | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Each row's coefficient of a predictor against a covariate, with 90% intervals if the model has them.
-
-    The defaults are the training rows, the coefficient that varies most and the weightiest covariate.
-    """
-    table, ax = _per_row_sample(model, X), axes(ax)
-    coefficients = model.coefficients(table)
-    if predictor is None:
-        varying = coefficients.iloc[:, :-1].std() * np.nan_to_num(model.design_.scale, posinf=0)
-        predictor = varying.idxmax() if len(varying) else "intercept"
-    if predictor not in coefficients:
-        raise ValueError(f"There is no coefficient {predictor!r}. There are {listed(coefficients, 20)}.")
-    j = table.position(_main_covariate(model) if covariate is None else covariate)
-    position = along(table.columns[j], table.values[:, j])
-    if hasattr(model, "coefficient_interval"):
-        lower, upper = (bound[predictor] for bound in model.coefficient_interval(table, 0.9))
-        ax.vlines(position, lower, upper, color="#BBD9EC", linewidth=1, label="90% interval")
-        ax.legend(frameon=False, fontsize="small")
-    ax.scatter(position, coefficients[predictor], 7, BAND, alpha=0.7, lw=0, zorder=3)
-    label_column(ax, table.columns[j])
-    ax.set_ylabel("intercept" if predictor == "intercept" else f"coefficient of {literal(predictor, 28)}")
-    return ax
-
-
-def plot_embedding(
-    model: Any, X: Any = None, *, color: str | int | None = None, ax: Axes | None = None
-) -> Axes:
-    """The rows' models on the two principal components of their standardized coefficients."""
-    table, ax = _per_row_sample(model, X), axes(ax)
-    theta, design = model.coefficients(table).to_numpy(), model.design_
-    slopes, level = theta[:, :-1], theta[:, -1] + theta[:, :-1] @ design.center
-    standardized = np.column_stack([slopes * np.nan_to_num(design.scale, posinf=0), level, 0 * level])
-    with np.errstate(invalid="ignore"):  # no variance to explain where all rows share a model
-        x, y = PCA(2, random_state=0).fit_transform(standardized / model.y_scale_).T
-    j = table.position(_main_covariate(model) if color is None else color)
-    meaning, values = table.columns[j], table.values[:, j]
-    if meaning.kind == "category":
-        common = pd.Series(values).value_counts().index[:7]
-        rare = ~np.isin(values, common)
-        ax.scatter(x[rare], y[rare], s=7, c=MUTED, alpha=0.4, lw=0)
-        for code in common:
-            ax.scatter(
-                x[values == code], y[values == code], s=9, lw=0, label=literal(meaning.levels[int(code)], 18)
-            )
-        ax.legend(title=literal(meaning.name), frameon=False, fontsize="small", bbox_to_anchor=(1, 1))
-    else:
-        bar = ax.figure.colorbar(ax.scatter(x, y, s=9, c=values, lw=0), ax=ax, label=literal(meaning.name))
-        if meaning.kind == "date":
-            bar.ax.yaxis_date()
-    ax.set(xlabel="first component", ylabel="second component")
     return ax
 
 
@@ -207,18 +149,3 @@ def _windows(values: np.ndarray, is_category: bool) -> list[np.ndarray]:
     return [
         order[max(center - half, 0) : center + half + 1] for center, half in zip(centers, halves, strict=True)
     ]
-
-
-def _per_row_sample(model: Any, X: Any) -> Table:
-    if not hasattr(model, "covariates"):
-        raise ValueError(f"{type(model).__name__} has no per-row coefficients to plot.")
-    table = model.training_ if X is None else model.training_.read_like(X)
-    return table[some_rows(len(table))]
-
-
-def _main_covariate(model: Any) -> str:
-    return (
-        model.covariate_weights_.idxmax()
-        if hasattr(model, "covariate_weights_")
-        else model.covariate_names_[0]
-    )

@@ -28,14 +28,19 @@ def literal(text: Any, most: int = 40) -> str:
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
-def some_rows(count: int) -> np.ndarray:
+def some_rows(count: int, most: int = MAX_POINTS) -> np.ndarray:
     """Positions of as many rows as a scatter plot can show."""
-    return np.sort(np.random.default_rng(0).choice(count, min(count, MAX_POINTS), replace=False))
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 def along(column: Column, values: np.ndarray) -> Any:
     """A column's values as positions on an axis."""
     return column.decode(values) if column.kind == "date" else values
+
+
+def rug(ax: Axes, column: Column, values: np.ndarray, color: str, label: str | None = None) -> None:
+    foot, places = ax.get_xaxis_transform(), along(column, values[~np.isnan(values)])
+    ax.plot(places, np.full(len(places), 0.02), "|", color=color, alpha=0.2, transform=foot, label=label)
 
 
 def label_column(ax: Axes, column: Column) -> None:
