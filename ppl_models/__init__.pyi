@@ -14,13 +14,13 @@ from .personalized.bayesian.estimator import BayesianPersonalizedClassifier as B
 from .personalized.bayesian.estimator import BayesianPersonalizedRegressor as BayesianPersonalizedRegressor
 from .personalized.estimators import PersonalizedClassifier as PersonalizedClassifier
 from .personalized.estimators import PersonalizedRegressor as PersonalizedRegressor
-from .report.comparison_plots import plot_calibration as plot_calibration
-from .report.comparison_plots import plot_comparison as plot_comparison
-from .report.model_plots import plot_bands as plot_bands
 from .report.coefficient_plots import plot_coefficients as plot_coefficients
 from .report.coefficient_plots import plot_embedding as plot_embedding
 from .report.coefficient_plots import plot_map as plot_map
+from .report.comparison_plots import plot_calibration as plot_calibration
+from .report.comparison_plots import plot_comparison as plot_comparison
 from .report.effect_plots import plot_effects as plot_effects
+from .report.model_plots import plot_bands as plot_bands
 from .report.model_plots import plot_overlap as plot_overlap
 from .report.results import Comparison as Comparison
 from .report.results import Diagnosis as Diagnosis

@@ -57,7 +57,7 @@ def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
 
 @runtime_checkable
 class Summarized(Protocol):
-    def summary(self) -> pd.DataFrame: ...
+    def summary(self, confidence: float = ...) -> pd.DataFrame: ...
 
 
 class Model(BaseEstimator):

@@ -1,23 +1,21 @@
 """Plots of each row's own coefficients. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colors, ticker
+from matplotlib import colors
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.notices import listed
 from ..data.columns import Column
 from ..data.tables import Table, as_frame, find_sites, read_table
-from ..evaluation.protocols import GivesEffects, GivesIntervals
-from ..evaluation.variation import is_level, main_covariate, term_scales, varies_with
+from ..evaluation.protocols import GivesIntervals
+from ..evaluation.variation import is_level, main_covariate, term_scales
 from ..personalized.base import PerRowModel
-from .style import BAND, MAX_POINTS, MAX_TICKS, MUTED, along, axes, label_column, literal, some_rows
+from .style import BAND, MAX_POINTS, MUTED, along, axes, label_column, literal, some_rows
 
 MAX_SITES = 20_000
 
@@ -36,7 +34,11 @@ def plot_coefficients(
     """
     table, ax = per_row_sample(model, X), axes(ax)
     coefficients = model.coefficients(table)
-    predictor = _most_varying(model, coefficients) if predictor is None else known_term(coefficients.columns, predictor)
+    predictor = (
+        _most_varying(model, coefficients)
+        if predictor is None
+        else known_term(coefficients.columns, predictor)
+    )
     j = table.position(main_covariate(model) if covariate is None else covariate)
     position = along(table.columns[j], table.values[:, j])
     if isinstance(model, GivesIntervals):
@@ -100,7 +102,11 @@ def plot_map(
     if any(column.kind != "number" for column in places.columns):
         raise ValueError(f"x and y must be columns of numbers, and {listed(places.names)} are not both.")
     coefficients = model.coefficients(table)
-    term = _most_varying(model, coefficients) if predictor is None else known_term(coefficients.columns, predictor)
+    term = (
+        _most_varying(model, coefficients)
+        if predictor is None
+        else known_term(coefficients.columns, predictor)
+    )
     values = {"x": places.values[:, 0], "y": places.values[:, 1], "value": coefficients[term].to_numpy()}
     bounds = [coefficients] * 2
     if isinstance(model, GivesIntervals) and not is_level(model, term):
@@ -139,7 +145,11 @@ def _keep_shapes(ax: Axes, sites: pd.DataFrame, north: str) -> None:
 def effect_label(model: Any, term: str, is_ratio: bool = False) -> str:
     if is_level(model, term):
         return literal(term)
-    return f"{model.family_.ratio_name} for {literal(term, 22)}" if is_ratio else f"coefficient of {literal(term, 24)}"
+    return (
+        f"{model.family_.ratio_name} for {literal(term, 22)}"
+        if is_ratio
+        else f"coefficient of {literal(term, 24)}"
+    )
 
 
 def per_row_sample(model: Any, X: Any, most: int = MAX_POINTS) -> Table:

@@ -5,20 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colors, ticker
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
-from sklearn.utils.validation import check_is_fitted
 
 from ..core.notices import listed
-from ..data.columns import Column
-from ..data.tables import Table, as_frame, find_sites, read_table
-from ..evaluation.protocols import GivesEffects, GivesIntervals
-from ..evaluation.variation import is_level, main_covariate, term_scales, varies_with
-from ..personalized.base import PerRowModel
+from ..evaluation.protocols import GivesEffects
+from ..evaluation.variation import is_level, main_covariate, varies_with
 from .coefficient_plots import effect_label, known_term, per_row_sample, require_per_row
-from .style import BAND, MAX_TICKS, MUTED, TARGET, rug, along, axes, label_column, literal, some_rows
+from .style import BAND, MAX_TICKS, MUTED, TARGET, axes, label_column, literal, rug
 
 MAX_PANELS = 12
 PANEL = (3.7, 2.9)
@@ -64,7 +59,9 @@ def effect_panels(model: Any, terms: Names = None, covariates: Names = None) -> 
         chosen = [term for term in ranked if not is_level(model, term)] or list(ranked)
     else:
         chosen = [known_term(ranked, term) for term in np.atleast_1d(terms).tolist()]
-    named = [] if covariates is None else [_covariate(model, each) for each in np.atleast_1d(covariates).tolist()]
+    named = (
+        [] if covariates is None else [_covariate(model, each) for each in np.atleast_1d(covariates).tolist()]
+    )
     found = [(term, name) for term in chosen for name in named or varies_with(model, term)]
     if terms is not None or not found:  # a flat curve still shows what the data cannot rule out
         fallback = [main_covariate(model)]
@@ -97,7 +94,9 @@ def draw_effect(
 
 def _forest(ax: Axes, levels: pd.DataFrame) -> None:
     places = np.arange(len(levels))
-    ax.hlines(places, levels["lower"], levels["upper"], color=BAND, linewidth=1.5 if len(levels) < 40 else 0.5)
+    ax.hlines(
+        places, levels["lower"], levels["upper"], color=BAND, linewidth=1.5 if len(levels) < 40 else 0.5
+    )
     ax.plot(levels["estimate"], places, "o", color=BAND, markersize=np.clip(60 / len(levels), 1.5, 5))
     ticks = places[:: -(-len(levels) // MAX_TICKS)]
     names = [f"{level:g}" if isinstance(level, float) else level for level in levels.index[ticks]]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.decomposition import PCA
 
 from ..base.estimator import Regressor
 from ..data.outcomes import as_series
@@ -14,7 +13,7 @@ from ..data.tables import Table
 from ..evaluation.diagnosis import model_overlap
 from ..evaluation.overlap import Overlap
 from ..evaluation.protocols import target_of
-from .style import BAND, MUTED, SOURCE, TARGET, along, axes, label_column, literal, rug, some_rows
+from .style import BAND, SOURCE, TARGET, along, axes, label_column, literal, rug, some_rows
 
 
 def plot_bands(

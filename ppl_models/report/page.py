@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from ..core.files import staged
 from ..evaluation.comparison import Comparison
 from ..evaluation.findings import Finding
+from .numbers import cell, with_error
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,39 @@ class Section:
 
 
 def score_section(comparison: Comparison) -> Section:
-    intervals = f" Coverage and width are of {comparison.confidence:.0%} intervals." * (
-        "width" in comparison.table
+    scores, best = comparison.table, comparison.table.index[0]
+    table = pd.DataFrame(
+        {
+            "log loss": list(map(with_error, scores["log_loss"], scores["log_loss_se"])),
+            "behind the best": list(map(with_error, scores["difference"], scores["difference_se"])),
+        },
+        scores.index,
     )
-    note = (
-        f"{comparison.method} Log loss is in nats a row, and lower is better. The difference is from the "
-        f"best model, with its paired standard error.{intervals} The weight is the model's share in the "
-        "best mixture."
-    )
-    table = comparison.table.round({"weight": 3})
-    return Section("Scores", table.rename(columns=lambda name: name.replace("_", " ")), note)
+    table.loc[best, "behind the best"] = "–"
+    table = table.join(scores.loc[:, "verdict":].round({"weight": 2}))
+    sentences = [
+        comparison.method,
+        "Log loss is in nats a row, and lower is better. Each ± is a standard error, paired in differences.",
+    ]
+    if "width" in table:
+        sentences.append(f"Coverage and width are of {comparison.confidence:.0%} intervals.")
+    sentences.append("The weight is the model's share in the best mixture.")
+    return Section("Scores", table, " ".join(sentences))
 
 
 def render(
-    conclusion: str, cautions: Sequence[str], sections: Sequence[Section], title: str | None = None
+    conclusions: Sequence[str], cautions: Sequence[str], sections: Sequence[Section], title: str | None = None
 ) -> str:
     """A whole page if it has a title, and otherwise a fragment for a notebook."""
     loader = jinja2.PackageLoader("ppl_models.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["cell"] = _cell
+    environment.filters["cell"] = cell
     return environment.get_template("page.html").render(
-        conclusion=conclusion, cautions=cautions, sections=sections, title=title, standalone=title is not None
+        conclusions=conclusions,
+        cautions=cautions,
+        sections=sections,
+        title=title,
+        standalone=title is not None,
     )
 
 
@@ -70,13 +82,3 @@ def image(draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     draw(*args, **options, ax=figure.subplots())
     figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
     return base64.b64encode(buffer.getvalue()).decode()
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if not isinstance(value, float):
-        return str(value)
-    if np.isnan(value):
-        return "–"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"

@@ -17,31 +17,48 @@ PathLike = str | os.PathLike[str] | None
 class Comparison(comparison.Comparison):
     __doc__ = comparison.Comparison.__doc__
 
-    def to_html(self, path: PathLike = None, *, title: str = "Model comparison") -> str | None:
+    def to_html(self, path: PathLike = None, *, title: str | None = None) -> str | None:
         """Write one self-contained page, or return it if there is no path."""
-        from .sections import comparison_sections
+        from .sections import comparison_report
 
-        sections = comparison_sections(self)
+        report = comparison_report(self)
         # A reader who stops at the conclusion must still learn of faults in the data or the best model.
-        urgent = [each for section in sections if section.urgent for each in section.findings]
+        urgent = [each for section in report.sections if section.urgent for each in section.findings]
         cautions = [*self.cautions, *(each.message for each in urgent if each.level == "problem")]
-        return write_page(render(self.conclusion, cautions, sections, title), path)
+        return write_page(
+            render(
+                [*report.sentences, self.conclusion],
+                cautions,
+                report.sections,
+                title or f"Predicting {self.sample.y.name}",
+            ),
+            path,
+        )
 
     def _repr_html_(self) -> str:
-        return render(self.conclusion, self.cautions, [score_section(self)])
+        return render([self.conclusion], self.cautions, [score_section(self)])
 
 
 class Diagnosis(findings.Diagnosis):
     __doc__ = findings.Diagnosis.__doc__
 
-    def to_html(self, path: PathLike = None, *, title: str = "Model diagnosis") -> str | None:
+    def to_html(self, path: PathLike = None, *, title: str | None = None) -> str | None:
         """Write one self-contained page, or return it if there is no path."""
-        from .sections import diagnosis_sections
+        from .sections import diagnosis_report
 
-        return write_page(render(self.conclusion, [], diagnosis_sections(self), title), path)
+        report, cautions = diagnosis_report(self), [each.message for each in self.problems]
+        return write_page(
+            render(
+                [*report.sentences, self.conclusion],
+                cautions,
+                report.sections,
+                title or f"A model of {self.model.outcome_name_}",
+            ),
+            path,
+        )
 
     def _repr_html_(self) -> str:
-        return render(self.conclusion, [], [Section("Findings", findings=self.findings)])
+        return render([self.conclusion], [], [Section("Findings", findings=self.findings)])
 
 
 def _returning[**Arguments, Result](
