@@ -26,8 +26,8 @@ def biased_source(table: pd.DataFrame, seed: int) -> Shift:
 
 def fit_models(shift: Shift) -> dict[str, Any]:
     models = {
-        "LS": ppl.LeastSquaresRegressor(),
-        "IWLS": ppl.ImportanceWeightedRegressor(),
+        "LS": ppl.LeastSquaresRegressor(plug_in=True),
+        "IWLS": ppl.ImportanceWeightedRegressor(density_ratio=ppl.DensityRatio("logistic"), plug_in=True),
         "RBA, defaults": ppl.RobustRegressor(),
         "RBA, kernel ratio": ppl.RobustRegressor(density_ratio=ppl.DensityRatio("kde")),
         "RBA, as published": ppl.RobustRegressor(alpha=0, max_ratio=None),

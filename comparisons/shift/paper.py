@@ -40,7 +40,9 @@ def score(setting: str, size: int, seed: int) -> dict[str, float]:
             return shift.log_loss(model.fit(shift.X_source, shift.y_source).predict_dist(shift.X_target))
 
         def weighted(flattening: float) -> float:
-            return loss(ppl.ImportanceWeightedRegressor(flattening=flattening, density_ratio=ratio))
+            return loss(
+                ppl.ImportanceWeightedRegressor(flattening=flattening, density_ratio=ratio, plug_in=True)
+            )
 
         def as_published(divergence: str) -> float:
             return loss(
@@ -49,10 +51,10 @@ def score(setting: str, size: int, seed: int) -> dict[str, float]:
 
         return {
             "BS": loss(ppl.BaselineRegressor()),
-            "LS": loss(ppl.LeastSquaresRegressor()),
+            "LS": loss(ppl.LeastSquaresRegressor(plug_in=True)),
             "IWLS": weighted(1),
             ORACLE: min(weighted(tenths / 10) for tenths in range(1, 10)),
-            "BLR": loss(ppl.BayesianLinearRegressor(inference="exact")),
+            "BLR": loss(ppl.BayesianLinearRegressor(plug_in=True)),
             "RBA-DE": as_published("entropy"),
             "RBA-KLD": as_published("kl"),
             "RBA-KLD, our defaults": loss(ppl.RobustRegressor(density_ratio=ratio)),

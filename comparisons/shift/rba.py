@@ -14,7 +14,7 @@ def score(setting: str, seed: int) -> dict[str, float | str]:
     shift = paper_setting(setting, seed)
     models = {
         "BS": ppl.BaselineRegressor(),
-        "LS": ppl.LeastSquaresRegressor(),
+        "LS": ppl.LeastSquaresRegressor(plug_in=True),
         "RBA, as published": ppl.RobustRegressor(alpha=0, max_ratio=None),
         "RBA, alpha=0.01": ppl.RobustRegressor(alpha=0.01),
         "RBA, defaults": ppl.RobustRegressor(),

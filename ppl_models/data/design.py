@@ -72,6 +72,17 @@ class Design:
             x[np.isnan(x) & ~np.isnan(predictors.values)[:, self.sources]] = 0
         return x
 
+    def departs(self, table: Table) -> np.ndarray:
+        """The rows that change a predictor which never varied in training, to an unknown effect."""
+        departs = np.zeros(len(table), bool)
+        for j, column in zip(self.positions, self.columns, strict=True):
+            if column.kind == "category":
+                departs |= (len(column.levels) == 1) & (table.values[:, j] > 0)
+        if (constant := np.isinf(self.scale)).any():
+            gaps = np.abs(self.terms(table)[:, constant] - self.center[constant])
+            departs |= (gaps > 1e4 * ROUNDING * np.abs(self.center[constant])).any(axis=1)
+        return departs
+
     @property
     def sources(self) -> np.ndarray:
         """For each term, which of `columns` it comes from."""

@@ -54,7 +54,7 @@ def read_weights(weights: Any, X: Any, role: str = "sample_weight") -> np.ndarra
     """Sampling weights, checked and scaled to a mean of 1."""
     if weights is None:
         return None
-    if np.ndim(weights) > 1:
+    if np.asarray(weights).ndim > 1:
         raise ValueError(f"{role} must be one number for each row, but has the shape {np.shape(weights)}.")
     series = as_series(np.full(len(X), weights) if np.isscalar(weights) else weights, X, role)
     values = pd.to_numeric(series, errors="coerce").to_numpy(dtype=float, na_value=np.nan)

@@ -1,21 +1,30 @@
-"""Bayesian linear regression, sampled with NUTS or in the closed form of Chen et al. (2016)."""
+"""Bayesian linear regression."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
-from ..core.notices import listed
+from ..core.notices import listed, warn
 from ..core.options import check_choice, check_count, check_normal, check_number
-from ..core.threads import row_blocks
+from ..data.design import Design
 from ..data.sample import Data
-from ..data.tables import Table
-from ..families.distributions import Predictive, Rows, normal, student_t
+from ..families.distributions import Predictive, Rows, normal
 from ..learners.posterior import Posterior
-from ..learners.sampler import sample_nuts
-from .conjugate import Diagonalized, diagonalize, given_noise, pack, pymc_model
-from .line import Line, LineRegressor, least_squares, triangular_factor
+from ..learners.sampler import Stats, mixed, sample
+from .conjugate import Diagonalized, diagonalize
+from .evidence import Evidence, gather
+from .line import LineRegressor
+from .prior import SlopePrior
+from .simple import least_squares
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
 
 Normal = tuple[float, float]
 
@@ -26,15 +35,21 @@ class BayesianLinearRegressor(LineRegressor):
     Parameters
     ----------
     inference : "nuts" or "exact"
-        "nuts" samples the coefficients and the noise in PyMC. "exact" is equations 21 and 22, with
-        the noise fixed at its least-squares estimate.
+        How the noise is drawn: by NUTS, or independently by quadrature. Given the noise, the coefficients
+        are normal, so both give the same posterior.
     coef_prior : (mean, sd), or a dict of such pairs by predictor name
-        In the user's units. The default is N(0, 1) on standardized data.
+        In the user's units. The default is N(0, 1) on standardized principal components, and becomes a
+        ridge with a learned scale as the columns crowd the rows.
     intercept_prior : (mean, sd)
         For the outcome where every predictor is 0. The default is N(mean(y), sd(y)) at the
         predictors' means.
     sigma_prior : float
         The scale of the noise's half-normal prior. The default is sd(y).
+    groups : name or position of a column, optional
+        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+    plug_in : bool
+        Equations 21 and 22 of Chen et al. (2016): N(0, 1) on standardized coefficients, and the noise
+        fixed at its maximum-likelihood estimate.
     draws, tune, chains : int
         Draws and tuning steps in each chain.
     random_state : int, Generator or None
@@ -51,6 +66,8 @@ class BayesianLinearRegressor(LineRegressor):
         coef_prior: Normal | Mapping[str, Normal] | None = None,
         intercept_prior: Normal | None = None,
         sigma_prior: float | None = None,
+        groups: str | int | None = None,
+        plug_in: bool = False,
         draws: int = 1000,
         tune: int = 400,
         chains: int = 4,
@@ -60,71 +77,89 @@ class BayesianLinearRegressor(LineRegressor):
         self.coef_prior = coef_prior
         self.intercept_prior = intercept_prior
         self.sigma_prior = sigma_prior
+        self.groups = groups
+        self.plug_in = plug_in
         self.draws = draws
         self.tune = tune
         self.chains = chains
         self.random_state = random_state
 
+    def coefficient_draws(self, X: Any = None) -> "xr.DataArray":
+        """Joint draws, chain × draw × term. With X, chain × draw × row × term, the same in every row."""
+        import xarray as xr
+
+        check_is_fitted(self)
+        assert self.posterior_ is not None
+        theta = np.dstack([self.posterior_.draws["coef"], self.posterior_.draws["intercept"]])
+        labels = {"chain": np.arange(len(theta)), "draw": np.arange(theta.shape[1])}
+        draws = xr.DataArray(theta, {**labels, "term": self.design_.coefficient_names}, name="coefficient")
+        return draws if X is None else draws.expand_dims({"row": self._read(X).row_labels.to_numpy()}, 2)
+
+    def to_pymc(self) -> "pm.Model":
+        """The model with its training rows, in the user's units, to sample or to extend."""
+        from .export import pymc_model
+
+        check_is_fitted(self)
+        data = self._training_data()
+        mean, root = self._prior(self._evidence(data))
+        design = self._design_of_draws()
+        mean = design.to_user_units(mean, self.y_center_, self.y_scale_)
+        root = design.to_user_units(root.T, 0, self.y_scale_).T
+        noise = self.sigma_ if self.plug_in else self._noise_prior() * self.y_scale_
+        return pymc_model(data, design, self.outcome_name_, mean, root, noise, bool(self.plug_in))
+
     def _fit(self, data: Data) -> None:
-        table, y = data.table, self._standardized(data.y)
         check_choice("inference", self.inference, ("nuts", "exact"))
+        check_choice("plug_in", self.plug_in, (False, True))
         for name, least in [("draws", 4), ("tune", 1), ("chains", 1)]:
             check_count(name, getattr(self, name), least)
-        prior_mean, prior_root = self._prior()
-        x = self.design_.matrix(table)
-        factor = triangular_factor(x, y)
-        noise = least_squares(x, y, factor=factor).noise
-        problem = diagonalize(factor, prior_mean, prior_root)
-        infer = self._sample if self.inference == "nuts" else self._solve
-        v, sigma, sampler_stats = infer(problem, prior_mean, noise, np.random.default_rng(self.random_state))
+        # A predictor that never varied has the effect that the user's prior gives it.
+        given = np.isin(self.design_.names, list(self._given_priors()))
+        scale = np.where(given, self._design_of_draws().scale, self.design_.scale)
+        self.design_ = replace(self.design_, scale=scale)
+        evidence, rng = self._evidence(data), np.random.default_rng(self.random_state)
+        problem = diagonalize(evidence, *self._prior(evidence), self._noise_prior())
+        if self.plug_in:
+            known = least_squares(evidence, plug_in=True).noise
+            noise, sampler_stats = np.full((self.chains, self.draws), known), {}
+            self._set_line(problem.line(np.array([known]), np.ones(1)))
+        else:
+            noise, sampler_stats = self._draw_noise(problem, rng)
+            self.sigma_ = float(noise.mean() * self.y_scale_)
 
-        theta = self.design_.to_user_units(prior_mean + v @ problem.basis.T, self.y_center_, self.y_scale_)
-        density = stats.norm.logpdf(v @ problem.rotation.T)
+        v = rng.normal(*problem.given_noise(noise))
+        theta = problem.mean + v @ problem.basis.T
+        theta = self._design_of_draws().to_user_units(theta, self.y_center_, self.y_scale_)
         draws = {"coef": theta[..., :-1], "intercept": theta[..., -1]}
-        log_prior = {"coef": density[..., :-1], "intercept": density[..., -1]}
-        if sigma is not None:
-            draws["sigma"] = sigma * self.y_scale_
-            log_prior["sigma"] = stats.halfnorm.logpdf(sigma / self._sigma_prior())
+        intercept = v @ problem.rotation[-1]
+        log_prior = {"coef": (intercept**2 - np.sum(v**2, axis=-1)) / 2, "intercept": -(intercept**2) / 2}
+        if not self.plug_in:
+            draws["sigma"] = noise * self.y_scale_
+            log_prior["sigma"] = stats.halfnorm.logpdf(noise / problem.noise_prior)
         names = {"predictor": self.design_.names}
         self.posterior_ = Posterior(draws, {"coef": ["predictor"]}, names, log_prior, sampler_stats)
 
-    def _solve(
-        self, problem: Diagonalized, prior_mean: np.ndarray, noise: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
-        center, width = given_noise(problem.gain, problem.projection, noise)
-        self._set_line(Line(prior_mean + problem.basis @ center, noise))
-        self.covariance_root_, self.df_ = problem.basis * width, np.inf
-        return rng.normal(center, width, (self.chains, self.draws, len(center))), None, {}
+    def _evidence(self, data: Data) -> Evidence:
+        return gather(self.design_.matrix(data.table), self._standardized(data.y), data.weight, data.group)
 
-    def _sample(
-        self, problem: Diagonalized, prior_mean: np.ndarray, noise: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
-        count = len(prior_mean)
-        size, data = pack(problem, len(self.outcome_), noise, self._sigma_prior())
-        draws, sampler_stats = sample_nuts(
-            pymc_model, (size,), {"data": data}, draws=self.draws, tune=self.tune, chains=self.chains, rng=rng
+    def _draw_noise(self, problem: Diagonalized, rng: np.random.Generator) -> tuple[np.ndarray, Stats]:
+        """Also sets the line, from quadrature, so that predictions have no Monte Carlo error."""
+        grid, probability = problem.noise_posterior()
+        self._set_line(problem.line(np.exp(grid), probability))
+        if self.inference == "exact":
+            levels = rng.random((self.chains, self.draws))
+            return np.exp(np.interp(levels, probability.cumsum() - probability / 2, grid)), {}
+        start = np.array([probability @ grid])
+        found, sampler_stats = sample(
+            problem.value_and_slope, start, draws=self.draws, tune=self.tune, chains=self.chains, rng=rng
         )
-        sigma = noise * np.exp(draws["log_noise"])
-        center, width = given_noise(problem.gain, problem.projection, sigma[..., None])
-        v = center + width * draws["whitened"][..., :count]
-        flat, variance = v.reshape(-1, count), sigma.ravel() ** 2
-        center = flat.mean(axis=0)
-        self._set_line(Line(prior_mean + problem.basis @ center, float(np.sqrt(variance.mean()))))
-        root = linalg.qr((flat - center) / np.sqrt(len(flat)), mode="raw")[1]
-        self.covariance_root_ = problem.basis @ root.T
-        # Given the noise, a prediction is normal. Averaged over an inverse-gamma variance with the
-        # draws' two moments it is Student's t, so predicting needs no draws × rows array.
-        self.df_ = 4 + 2 / max(float(variance.var() / variance.mean() ** 2), 1e-8)
-        return v, sigma, sampler_stats
-
-    def _predict(self, table: Table) -> Predictive:
-        x, root = self.design_.matrix(table), self.covariance_root_
-        variance = np.full(len(x), self.line_.noise**2)
-        for rows in row_blocks(*x.shape):
-            variance[rows] += np.square(x[rows] @ root[:-1] + root[-1]).sum(axis=1)
-        if np.isinf(self.df_):
-            return normal(self.line_.mean(x), np.sqrt(variance))
-        return student_t(self.line_.mean(x), np.sqrt(variance * (1 - 2 / self.df_)), self.df_)
+        if not mixed(found, sampler_stats):
+            warn(
+                "NUTS has not shown that it converged, so its draws may be wrong. Use two or more chains, "
+                "raise tune and draws, or use inference='exact'.",
+                ConvergenceWarning,
+            )
+        return np.exp(found[..., 0]), sampler_stats
 
     def _likelihood(self, rows: Rows) -> Predictive:
         assert self.posterior_ is not None
@@ -132,28 +167,37 @@ class BayesianLinearRegressor(LineRegressor):
         mean = draws["coef"] @ self.design_.terms(self.training_[rows]).T + draws["intercept"][..., None]
         return normal(mean, np.expand_dims(draws.get("sigma", self.sigma_), -1))
 
-    def _prior(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and a root of the covariance of the standardized slopes and intercept."""
-        design, names = self.design_, self.design_.names
-        mean, root = np.zeros(len(names) + 1), np.eye(len(names) + 1)
+    def _design_of_draws(self) -> Design:
+        """In it a constant predictor has the scale 1, so that its coefficient follows the prior."""
+        return replace(self.design_, scale=np.nan_to_num(self.design_.scale, posinf=1))
+
+    def _given_priors(self) -> dict[str, Normal]:
+        names = self.design_.names
         given: Any = {} if self.coef_prior is None else self.coef_prior
         given = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
         if unknown := [name for name in given if name not in names]:
             raise ValueError(
                 f"coef_prior names {listed(unknown)}, but the predictors are {listed(names, 20)}."
             )
-        for j, name in enumerate(names):
-            if name in given and np.isfinite(design.scale[j]):
-                prior = np.array(check_normal("coef_prior", given[name]))
-                mean[j], root[j, j] = prior * design.scale[j] / self.y_scale_
+        return {name: check_normal("coef_prior", pair) for name, pair in given.items()}
+
+    def _prior(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and a root of the covariance of the standardized slopes and intercept."""
+        design, given = self._design_of_draws(), self._given_priors()
+        default = np.array([name not in given for name in design.names], bool)
+        mean, root = np.zeros(len(default) + 1), np.eye(len(default) + 1)
+        if not self.plug_in:
+            root[:-1, :-1] = SlopePrior.fit(evidence, default).root()
+        for j in np.flatnonzero(~default):
+            mean[j], root[j, j] = np.array(given[design.names[j]]) * design.scale[j] / self.y_scale_
         if self.intercept_prior is not None:
             at_zero, std = check_normal("intercept_prior", self.intercept_prior)
-            lever = design.center / design.scale  # the standardized intercept stands at the predictors' means
-            mean[-1] = (at_zero - self.y_center_) / self.y_scale_ + lever @ mean[:-1]
-            root[-1] = np.append(lever * np.diag(root)[:-1], std / self.y_scale_)
+            means = design.center / design.scale  # where the standardized intercept stands
+            mean[-1] = (at_zero - self.y_center_) / self.y_scale_ + means @ mean[:-1]
+            root[-1] = np.append(means @ root[:-1, :-1], std / self.y_scale_)
         return mean, root
 
-    def _sigma_prior(self) -> float:
+    def _noise_prior(self) -> float:
         if self.sigma_prior is None:
             return 1.0
         return check_number("sigma_prior", self.sigma_prior, 0, above=True) / self.y_scale_

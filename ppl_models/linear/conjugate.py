@@ -1,80 +1,114 @@
 """Bayesian linear regression in the basis where its prior and its likelihood are both diagonal.
 
-With θ = prior_mean + basis·v, the prior is v ~ N(0, I) and the residual sum of squares is
-Σ (gain·v − projection)² + leftover. A gradient then costs O(columns), whatever the rows.
+With θ = mean + basis·v, the prior is v ~ N(0, I) and the likelihood is projection ~ N(gain·v, σ²). Given σ
+the posterior of v is normal, so only σ is left to integrate, at a cost that is free of the number of rows.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from ..base.estimator import MIN_NOISE
+from .evidence import Evidence
+from .line import Line
+
+LOG_NOISE_RANGE = (np.log(MIN_NOISE / 10), 10.0)
+NEGLIGIBLE = 20.0  # in nats below the mode
 
 
 @dataclass(frozen=True, eq=False)
 class Diagonalized:
+    """`squares` is what no θ can explain, in `df` dimensions. σ's prior is half-normal with `noise_prior`."""
+
+    mean: np.ndarray
     basis: np.ndarray
     rotation: np.ndarray  # from v to the prior's own independent coordinates
     gain: np.ndarray
     projection: np.ndarray
-    leftover: float
+    squares: float
+    df: float
+    noise_prior: float
+
+    def log_density(self, log_noise: Any, spread: Any = 1.0) -> np.ndarray:
+        """Of log σ, with v integrated out, were v's prior `spread` times as wide. The two broadcast."""
+        variance = np.exp(2 * log_noise)
+        total = variance[..., None] + np.multiply.outer(spread, self.gain) ** 2
+        explained = np.sum(np.log(total) + self.projection**2 / total, axis=-1)
+        rest = self.squares / variance + variance / self.noise_prior**2
+        return (1 - self.df) * log_noise - (explained + rest) / 2
+
+    def value_and_slope(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """`log_density` at one point, in the few array operations that NUTS can afford, and its gradient."""
+        log_noise = min(max(float(point[0]), -300), 300)
+        variance = math.exp(2 * log_noise)
+        total = self.gain * self.gain + variance
+        pull, misfit, prior = self.projection / total, self.squares / variance, variance / self.noise_prior**2
+        explained = np.log(total).sum() + pull @ self.projection
+        slope = 1 - self.df + misfit - prior + variance * (pull @ pull - np.reciprocal(total).sum())
+        return (1 - self.df) * log_noise - (explained + misfit + prior) / 2, np.array([slope])
+
+    def noise_posterior(self) -> tuple[np.ndarray, np.ndarray]:
+        """An even grid of log σ, and each point's probability."""
+        [log_noise], probability = quadrature(self.log_density, [LOG_NOISE_RANGE], 200)
+        return log_noise, probability
+
+    def given_noise(self, noise: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior mean and standard deviation of v, on a new last axis."""
+        variance = np.asarray(noise)[..., None] ** 2
+        total = self.gain**2 + variance
+        return self.gain * self.projection / total, np.sqrt(variance / total)
+
+    def line(self, noise: np.ndarray, probability: np.ndarray) -> Line:
+        """The posterior, averaged over some values of σ.
+
+        Given σ a prediction is normal. Averaged over an inverse-gamma variance with the same two moments it
+        is Student's t, so predicting needs no draws × rows array.
+        """
+        centers, widths = self.given_noise(noise)
+        center, variance = probability @ centers, probability @ noise**2
+        width = np.sqrt(probability @ (widths**2 + (centers - center) ** 2))
+        variation = probability @ (noise**2 / variance - 1) ** 2
+        df = float(4 + 2 / variation) if variation > 1e-12 else np.inf
+        scale = np.sqrt(1 - 2 / df)
+        theta = self.mean + self.basis @ center
+        return Line(theta, float(np.sqrt(variance) * scale), root=self.basis * (width * scale), df=df)
 
 
-def diagonalize(factor: np.ndarray, prior_mean: np.ndarray, prior_root: np.ndarray) -> Diagonalized:
-    """From the triangular factor of [x 1 y], for the prior θ = prior_mean + prior_root·N(0, I)."""
-    size = len(prior_mean)
-    left, gain, right = linalg.svd(factor[:, :-1] @ prior_root)
-    residual = left.T @ (factor[:, -1] - factor[:, :-1] @ prior_mean)
-    informed = int(np.sum(gain > 1e-13 * gain[0]))
+def diagonalize(
+    evidence: Evidence, mean: np.ndarray, root: np.ndarray, noise_prior: float = 1.0
+) -> Diagonalized:
+    """For the prior θ = mean + root·N(0, I)."""
+    left, gain, right = linalg.svd(evidence.directions @ root)
+    residual = left.T @ (evidence.projection - evidence.directions @ mean)
+    informed, rest = len(gain), (0, root.shape[1] - len(gain))
     return Diagonalized(
-        basis=prior_root @ right.T,
+        mean=mean,
+        basis=root @ right.T,
         rotation=right.T,
-        gain=np.pad(gain[:informed], (0, size - informed)),
-        projection=np.pad(residual[:informed], (0, size - informed)),
-        leftover=float(np.sum(residual[informed:] ** 2)),
+        gain=np.pad(gain, rest),
+        projection=np.pad(residual[:informed], rest),
+        squares=evidence.noise**2 * evidence.df + float(np.sum(residual[informed:] ** 2)),
+        # A padded coordinate adds log σ to the density's `explained`, which this takes back.
+        df=evidence.df + len(residual) - informed - rest[1],
+        noise_prior=noise_prior,
     )
 
 
-def given_noise(gain: Any, projection: Any, sigma: Any) -> tuple[Any, Any]:
-    """The posterior mean and standard deviation of v at a known noise. Takes arrays or tensors."""
-    total = gain**2 + sigma**2
-    return gain * projection / total, sigma / total**0.5
-
-
-def pack(problem: Diagonalized, rows: int, sigma_guess: float, sigma_prior: float) -> tuple[int, np.ndarray]:
-    """The size and data for `pymc_model`.
-
-    Unused coordinates only follow their prior. They let one compilation serve many widths.
-    """
-    count = len(problem.gain)
-    size = max(32, 2 ** int(np.ceil(np.log2(count))))
-    gain, projection = np.pad([problem.gain, problem.projection], [(0, 0), (0, size - count)])
-    leftover = max(problem.leftover, rows * MIN_NOISE**2)  # a perfect fit has no proper posterior
-    return size, np.r_[gain, projection, rows, leftover, sigma_guess, sigma_prior]
-
-
-def pymc_model(size: int) -> Any:
-    """The joint posterior of v and the noise, for any data with at most `size` coefficients.
-
-    NUTS moves in log(sigma / sigma_guess), and in coordinates for v that `given_noise` whitens at each
-    noise level, so there is no funnel even with more columns than rows.
-    """
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    with pm.Model() as model:
-        # One container, because each one adds to nutpie's compilation time.
-        data = pm.Data("data", np.ones(2 * size + 4))
-        gain, projection = data[:size], data[size : 2 * size]
-        rows, leftover, sigma_guess, sigma_prior = (data[2 * size + i] for i in range(4))
-        sigma = sigma_guess * pt.exp(pm.Flat("log_noise"))
-        center, width = given_noise(gain, projection, sigma)
-        v = center + width * pm.Flat("whitened", shape=size)
-        # Each prior includes the Jacobian of its coordinates.
-        pm.Potential("half_normal_noise", pt.log(sigma) - (sigma / sigma_prior) ** 2 / 2)
-        pm.Potential("normal_coefficients", pt.sum(pt.log(width) - v**2 / 2))
-        squares = pt.sum((gain * v - projection) ** 2) + leftover
-        pm.Potential("likelihood", -rows * pt.log(sigma) - squares / (2 * sigma**2))
-    return model
+def quadrature(
+    log_density: Callable[..., np.ndarray], ranges: list[tuple[float, float]], points: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Even grids that close in on a density's mass, and the probability at each of their joint points."""
+    while True:
+        grids = [np.linspace(*ends, points) for ends in ranges]
+        values = log_density(*np.meshgrid(*grids, indexing="ij", sparse=True))
+        kept = [(at.min(), at.max()) for at in np.nonzero(values >= values.max() - NEGLIGIBLE)]
+        if all(last - first > points / 3 for first, last in kept):
+            return grids, special.softmax(values)
+        ranges = [
+            (grid[max(first - 1, 0)], grid[min(last + 1, points - 1)])
+            for grid, (first, last) in zip(grids, kept, strict=True)
+        ]

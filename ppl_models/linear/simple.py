@@ -1,11 +1,15 @@
 """The two simplest models of Chen et al. (2016): the base distribution and least squares."""
 
 import numpy as np
+from scipy import linalg
 from sklearn.utils import Tags
 
 from ..core.notices import warn
+from ..core.options import check_choice
 from ..data.sample import Data
-from .line import Line, LineRegressor, least_squares
+from .evidence import Evidence, gather
+from .line import Line, LineRegressor
+from .prior import SlopePrior, shrunk_line
 
 
 def range_normal(y: np.ndarray) -> tuple[float, float]:
@@ -13,12 +17,32 @@ def range_normal(y: np.ndarray) -> tuple[float, float]:
     return float(y.min() + y.max()) / 2, float(np.ptp(y)) / 4
 
 
+def least_squares(evidence: Evidence, plug_in: bool = False) -> Line:
+    """Or, where a line could pass through every row, the posterior under the default priors."""
+    if not evidence.df:
+        return shrunk_line(evidence, SlopePrior.fit(evidence))
+    theta, (rank, size) = evidence.inverse @ evidence.projection, evidence.factor.shape
+    if plug_in:
+        return Line(theta, evidence.training_error)
+    seen = linalg.orth(evidence.factor[:, :-1].T, rcond=1e-13).T if rank < size else None
+    root = evidence.noise * evidence.inverse
+    return Line(theta, evidence.noise, root=root, df=evidence.df, seen=seen, unseen=1.0)
+
+
 class BaselineRegressor(LineRegressor):
-    """One normal distribution for every row, spanning the training outcomes (BS, equation 18)."""
+    """One normal distribution for every row, spanning the training outcomes (BS, equation 18).
+
+    Parameters
+    ----------
+    groups : name or position of a column, optional
+        As in `LeastSquaresRegressor`. The range of the outcomes depends on neither groups nor weights.
+    """
+
+    def __init__(self, *, groups: str | int | None = None) -> None:
+        self.groups = groups
 
     def _fit(self, data: Data) -> None:
-        y = self._standardized(data.y)
-        mean, std = range_normal(y)
+        mean, std = range_normal(self._standardized(data.y))
         self._set_line(Line(np.append(np.zeros(len(self.design_.names)), mean), std))
 
     def __sklearn_tags__(self) -> Tags:
@@ -28,24 +52,36 @@ class BaselineRegressor(LineRegressor):
 
 
 class LeastSquaresRegressor(LineRegressor):
-    """Least squares with the maximum-likelihood noise (LS).
+    """Least squares (LS), with Student's t for predictions and coefficients.
 
-    Where a line could pass through every row, it warns and fits ridge regression, with the penalty
-    and noise from leave-one-out error.
+    With unequal weights or with groups, the errors are a sandwich. Where a line could pass through every
+    row, it warns and fits ridge regression, with the default priors of `BayesianLinearRegressor`.
+
+    Parameters
+    ----------
+    groups : name or position of a column, optional
+        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+    plug_in : bool
+        Take the line and the maximum-likelihood noise as known, as Chen et al. (2016) do.
 
     Attributes
     ----------
     coef_, intercept_, sigma_ : the line and its noise, in the user's units.
     """
 
-    def _fit(self, data: Data) -> None:
-        table, y = data.table, self._standardized(data.y)
-        self._fit_weighted(self.design_.matrix(table), y, None)
+    def __init__(self, *, groups: str | int | None = None, plug_in: bool = False) -> None:
+        self.groups = groups
+        self.plug_in = plug_in
 
-    def _fit_weighted(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
-        self._set_line(least_squares(x, y, weights))
+    def _fit(self, data: Data) -> None:
+        self._fit_weighted(data, self.design_.matrix(data.table), data.weight)
+
+    def _fit_weighted(self, data: Data, x: np.ndarray, weight: np.ndarray) -> None:
+        check_choice("plug_in", self.plug_in, (False, True))
+        evidence = gather(x, self._standardized(data.y), weight, data.group)
+        self._set_line(least_squares(evidence, bool(self.plug_in)))
         if self.line_.regularized:
             warn(
                 f"{len(x)} rows cannot determine {x.shape[1] + 1} coefficients and the noise, so this is "
-                "a ridge fit with the noise from leave-one-out error."
+                "a ridge fit."
             )

@@ -25,3 +25,16 @@ def row_loss(
     gap, pull = y - base_mean, m + m_yy * base_mean
     log_sharpening = pt.log1p(2 * r * m_yy / base_precision) if divergence == "kl" else pt.log(m_yy)
     return (m_yy * gap + 2 * pull) * gap + 2 * r * pull * pull / precision - log_sharpening / (2 * r)
+
+
+def weighted_loss(
+    m: Tensor,
+    m_yy: Tensor,
+    y: Tensor,
+    r: Tensor,
+    mean: Tensor,
+    precision: Tensor,
+    weight: Tensor,
+    divergence: str,
+) -> Tensor:
+    return weight * row_loss(m, m_yy, y, r, mean, precision, divergence)

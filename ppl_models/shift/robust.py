@@ -6,23 +6,27 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import has_fit_parameter
 
-from ..base.estimator import MIN_NOISE, Regressor
+from ..base.estimator import MIN_NOISE
 from ..core.notices import warn
 from ..core.options import check_choice, check_count, check_normal, check_number
-from ..data.sample import Data
+from ..data.design import with_intercept
+from ..data.sample import Data, evidence_weights
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal
 from ..learners.newton import RowObjective, minimize
-from ..linear.line import least_squares
+from ..linear.evidence import gather, t_over_normal
+from ..linear.line import Line, Linear
+from ..linear.prior import SlopePrior, shrunk_line
 from ..linear.simple import range_normal
 from .base import RatioOption, ShiftAware
-from .rba import moments, row_loss
+from .rba import moments, weighted_loss
 
 MAX_LOG_RATIO = 60.0  # beyond it a prediction is the base, or a point, to machine precision
 
 
-class RobustRegressor(ShiftAware, Regressor):
+class RobustRegressor(ShiftAware, Linear):
     """Robust bias-aware regression (RBA): a line where the source is dense, the base where it is not.
 
     `alpha=0, max_ratio=None` is the method as published.
@@ -33,7 +37,7 @@ class RobustRegressor(ShiftAware, Regressor):
         RBA-KLD, or RBA-DE, which has no base and widens without limit.
     alpha : float or "auto"
         The ridge penalty on M, for standardized data. "auto" grows with the columns, the noise and
-        the shift, and shrinks with the rows.
+        the shift, and shrinks with the rows. It spares what collinear columns explain together.
     max_ratio : float or None
         The cap on r = f_source / f_target. Without one, rows that are rare in the target get
         overconfident predictions.
@@ -43,18 +47,25 @@ class RobustRegressor(ShiftAware, Regressor):
     density_ratio : DensityRatio or function, optional
         A function maps rows in the user's units to log(f_target / f_source). The default is the paper's,
         `DensityRatio("logistic")`.
+    groups : name or position of a column, optional
+        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+    plug_in : bool or None
+        Take M as known, as the paper does. None does so only for `alpha=0, max_ratio=None`.
     max_iter : int
         The most Newton steps.
 
     Attributes
     ----------
     m_yx_, m_yy_ : the paper's M_y,x1 and M_yy, for standardized data.
-    coef_, intercept_ : the line where r = 1, in the user's units. Absent if the base is a regressor.
+    coef_, intercept_, coefficients_ : the line where r = 1, in the user's units. If the base is a
+        regressor, it is the line nearest to those predictions in the training rows.
     alpha_ : the penalty used.
     converged_, n_iter_ : how the optimizer ended.
     """
 
     _ratio_method = "logistic"  # a sharper ratio only makes it fall back sooner
+    plug_in: bool | None = None
+    optimism_: float | None = None  # how far the variance in the training rows falls short of the noise's
 
     def __init__(
         self,
@@ -64,6 +75,8 @@ class RobustRegressor(ShiftAware, Regressor):
         max_ratio: float | None = 1.0,
         base: Any = None,
         density_ratio: RatioOption = None,
+        groups: str | int | None = None,
+        plug_in: bool | None = None,
         max_iter: int = 100,
     ) -> None:
         self.divergence = divergence
@@ -71,6 +84,8 @@ class RobustRegressor(ShiftAware, Regressor):
         self.max_ratio = max_ratio
         self.base = base
         self.density_ratio = density_ratio
+        self.groups = groups
+        self.plug_in = plug_in
         self.max_iter = max_iter
 
     def fallback(self, X: Any) -> np.ndarray:
@@ -85,40 +100,77 @@ class RobustRegressor(ShiftAware, Regressor):
         return base_precision / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
 
     def _fit(self, data: Data) -> None:
-        table, y = data.table, self._standardized(data.y)
         check_choice("divergence", self.divergence, ("kl", "entropy"))
         check_count("max_iter", self.max_iter, 1)
-        self.base_ = self._fit_base(table, y)
-        x, log_weight = self.design_.matrix(table), self._log_weight(table)
-        r, *base = self._ratio_and_base(table, log_weight)
-        is_auto = self.alpha == "auto"
-        self.alpha_ = _default_alpha(x, y, log_weight) if is_auto else check_number("alpha", self.alpha, 0)
+        published = self.alpha == 0 and self.max_ratio is None
+        plug_in = published if self.plug_in is None else self.plug_in
+        check_choice("plug_in", plug_in, (False, True))
+        self.base_ = self._fit_base(data)
+        x, y = self.design_.matrix(data.table), self._standardized(data.y)
+        # A Bayesian line through the same rows knows the noise, and how well they determine a line.
+        evidence = gather(x, y, data.weight, data.group)
+        prior = SlopePrior.fit(evidence)
+        reference = shrunk_line(evidence, prior)
+        r, base_mean, base_precision = self._ratio_and_base(data.table, data.log_ratio)
+        columns = [y, r, base_mean, base_precision, data.weight]
+        if self.alpha == "auto":
+            self.alpha_ = _default_alpha(data, x.shape[1], reference.noise)
+            axes = _penalized_axes(prior.axes, reference)
+            m_yx = self._solve(x @ axes, columns)
+            self.m_yx_ = np.append(axes @ m_yx[:-1], m_yx[-1])
+        else:
+            self.alpha_ = check_number("alpha", self.alpha, 0)
+            self.m_yx_ = self._solve(x, columns)
+
+        at_one = moments(x @ self.m_yx_[:-1] + self.m_yx_[-1], self.m_yy_, 1, base_mean, base_precision)
+        if isinstance(self.base_, tuple):
+            level = np.append(np.zeros(x.shape[1]), self.base_[0])
+            theta = moments(self.m_yx_, self.m_yy_, 1, level, self.base_[1])[0]
+        else:
+            theta = np.linalg.lstsq(with_intercept(x), at_one[0])[0]
+        self._set_coefficients(theta)
+        self.line_ = Line(theta, reference.noise) if plug_in else reference
+        if not plug_in:
+            variance = 1 / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
+            noise = reference.noise * t_over_normal(reference.df)
+            self.optimism_ = max(noise**2 - float(np.average(variance, weights=data.weight)), 0)
+
+    def _solve(self, x: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+        """M_y,x1 for these terms."""
         # M is symmetric, so |M|² counts M_y,x1 twice.
         penalty = self.alpha_ * np.append(np.full(x.shape[1] + 1, 2.0), 1)
-        objective = RowObjective(row_loss, x, [y, r, *base], penalty, (self.divergence,))
-        size = 1 / max(float(np.median(r)), 1)  # M and the objective both scale as 1 / r
+        objective = RowObjective(weighted_loss, x, columns, penalty, (self.divergence,))
+        size = 1 / max(float(np.median(columns[1])), 1)  # M and the objective both scale as 1 / r
         start = np.append(np.zeros(x.shape[1] + 1), size / 2)
         solution = minimize(objective, start, self.max_iter, floor=1e-14 * size)
-        self.m_yx_, self.m_yy_ = solution.theta[:-1], float(solution.theta[-1])
-        self.converged_, self.n_iter_ = solution.converged, solution.iterations
+        self.m_yy_, self.converged_, self.n_iter_ = (
+            float(solution.theta[-1]),
+            solution.converged,
+            solution.iterations,
+        )
         if not self.converged_:
             warn(
                 f"RobustRegressor stopped after {self.n_iter_} Newton steps, short of its optimum. Raise "
                 "max_iter, or alpha if a line can pass through every row.",
                 ConvergenceWarning,
             )
-        if isinstance(self.base_, tuple):
-            base_mean = np.append(np.zeros(x.shape[1]), self.base_[0])
-            line, _ = moments(self.m_yx_, self.m_yy_, 1, base_mean, self.base_[1])
-            line = self.design_.to_user_units(line, self.y_center_, self.y_scale_)
-            self.coef_, self.intercept_ = line[:-1], float(line[-1])
+        return solution.theta[:-1]
 
     def _predict(self, table: Table) -> Predictive:
-        m = self.design_.matrix(table) @ self.m_yx_[:-1] + self.m_yx_[-1]
-        mean, precision = moments(m, self.m_yy_, *self._ratio_and_base(table, self._log_weight(table)))
-        return normal(mean, np.maximum(precision**-0.5, MIN_NOISE))
+        x = self.design_.matrix(table)
+        r, base_mean, base_precision = self._ratio_and_base(table, self._log_weight(table))
+        m = x @ self.m_yx_[:-1] + self.m_yx_[-1]
+        mean, precision = moments(m, self.m_yy_, r, base_mean, base_precision)
+        variance = 1 / precision
+        if self.optimism_ is not None:
+            # The line's error counts as far as the prediction rests on the line.
+            share = np.minimum(r * (base_precision + 2 * self.m_yy_) / precision, 1)
+            gap = moments(m, self.m_yy_, np.maximum(r, 1), base_mean, base_precision)[0] - self.line_.mean(x)
+            error = gap**2 + self.line_.variance(x) * t_over_normal(self.line_.df) ** 2
+            variance += share**2 * (self.optimism_ + error + self.design_.departs(table))
+        return normal(mean, np.maximum(np.sqrt(variance), MIN_NOISE))
 
-    def _fit_base(self, table: Table, y: np.ndarray) -> Any:
+    def _fit_base(self, data: Data) -> Any:
         """A standardized (mean, precision), or a fitted regressor."""
         base = self.base
         if self.divergence == "entropy":
@@ -126,9 +178,11 @@ class RobustRegressor(ShiftAware, Regressor):
                 raise ValueError("divergence='entropy' has no base distribution; leave base=None.")
             return 0.0, 0.0
         if hasattr(base, "fit"):
-            return clone(base).fit(table.as_given(), self.outcome_)
+            weighs = data.is_weighted and has_fit_parameter(base, "sample_weight")
+            weights = {"sample_weight": data.weight} if weighs else {}
+            return clone(base).fit(data.table.as_given(), data.y, **weights)
         if base is None:
-            base = range_normal(self.outcome_)
+            base = range_normal(data.y)
         mean, std = check_normal("base", (base.mean(), base.std()) if hasattr(base, "logpdf") else base)
         return (mean - self.y_center_) / self.y_scale_, (self.y_scale_ / std) ** 2
 
@@ -146,13 +200,21 @@ class RobustRegressor(ShiftAware, Regressor):
         return {"m_yx": pd.Series(self.m_yx_, terms), "m_yy": self.m_yy_}
 
 
-def _default_alpha(x: np.ndarray, y: np.ndarray, log_weight: np.ndarray) -> float:
+def _default_alpha(data: Data, terms: int, noise: float) -> float:
     """The penalty is slack in the d + 2 moment constraints, sized to their squared error.
 
     Without shift that error is on the scale of the noise variance. As the populations part, a line's
     residuals say less about the target, and the scale grows to the outcome's whole variance.
     """
-    step = max(len(y) // max(10_000, 20 * x.shape[1]), 1)
-    noise = np.clip(least_squares(x[::step], y[::step]).noise ** 2, 1e-6, 1)
-    apart = 1 - np.exp(-np.abs(log_weight)).mean()
-    return float((x.shape[1] + 2) / (2 * len(y)) * (noise + (1 - noise) * apart) ** 2)
+    variance, rows = np.clip(noise**2, 1e-6, 1), evidence_weights(data.weight).sum()
+    apart = 1 - np.average(np.exp(-np.abs(data.log_ratio)), weights=data.weight)
+    return float((terms + 2) / (2 * rows) * (variance + (1 - variance) * apart) ** 2)
+
+
+def _penalized_axes(axes: np.ndarray, reference: Line) -> np.ndarray:
+    """The principal axes as columns, each stretched to the size that its slope clearly has, if over 1.
+
+    A ridge would erase such a slope, as between a year and its square, whose difference hardly varies.
+    """
+    clear = (axes @ reference.theta[:-1]) ** 2 - 4 * reference.variance(axes, intercept=0)
+    return axes.T * np.sqrt(np.maximum(clear, 1))

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import softmax
 
 from ..core.options import check_number
+from ..data.folds import splits
 from ..data.sample import Data
-from ..data.tables import shuffled_rows
-from ..linear.line import least_squares
-from ..linear.simple import LeastSquaresRegressor
+from ..linear.evidence import gather
+from ..linear.simple import LeastSquaresRegressor, least_squares
 from .base import RatioOption, ShiftAware
 
 FLATTENINGS = np.linspace(0, 1, 6)
+FOLDS = 5
 
 
 class ImportanceWeightedRegressor(ShiftAware, LeastSquaresRegressor):
@@ -25,6 +26,8 @@ class ImportanceWeightedRegressor(ShiftAware, LeastSquaresRegressor):
         held-out source rows, and needs no target labels.
     density_ratio : DensityRatio or function, optional
         A function maps rows in the user's units to log(f_target / f_source).
+    groups, plug_in
+        As in `LeastSquaresRegressor`.
     random_state : int, Generator or None
         For the folds of "cv".
 
@@ -35,36 +38,40 @@ class ImportanceWeightedRegressor(ShiftAware, LeastSquaresRegressor):
     """
 
     def __init__(
-        self, *, flattening: float | str = 1.0, density_ratio: RatioOption = None, random_state: Any = 0
+        self,
+        *,
+        flattening: float | str = 1.0,
+        density_ratio: RatioOption = None,
+        groups: str | int | None = None,
+        plug_in: bool = False,
+        random_state: Any = 0,
     ) -> None:
         self.flattening = flattening
         self.density_ratio = density_ratio
+        self.groups = groups
+        self.plug_in = plug_in
         self.random_state = random_state
 
     def _fit(self, data: Data) -> None:
-        table, y = data.table, self._standardized(data.y)
-        x, log_weight = self.design_.matrix(table), self._log_weight(table)
+        x = self.design_.matrix(data.table)
         if self.flattening == "cv":
-            order = shuffled_rows(table, y, np.random.default_rng(self.random_state))
-            self.flattening_ = _choose_flattening(x, y, log_weight, np.array_split(order, min(5, len(y))))
+            self.flattening_ = self._choose_flattening(data, x)
         else:
             self.flattening_ = check_number("flattening, unless it is 'cv',", self.flattening, 0, 1)
-        self._fit_weighted(x, y, _weights(self.flattening_ * log_weight))
+        self._fit_weighted(data, x, _weights(data, self.flattening_))
+
+    def _choose_flattening(self, data: Data, x: np.ndarray) -> float:
+        if np.ptp(data.log_ratio) == 0:
+            return 0.0
+        y, log_density = self._standardized(data.y), np.empty((len(FLATTENINGS), len(data)))
+        for kept, held in splits(data.table, y, FOLDS, np.random.default_rng(self.random_state), data.group):
+            some, x_kept = data[kept], x[kept]
+            for i, flattening in enumerate(FLATTENINGS):
+                evidence = gather(x_kept, y[kept], _weights(some, flattening), some.group)
+                line = least_squares(evidence, bool(self.plug_in))
+                log_density[i, held] = line.predictive(x[held]).logpdf(y[held])
+        return float(FLATTENINGS[np.argmax(log_density @ _weights(data, 1))])
 
 
-def _weights(log_weight: np.ndarray) -> np.ndarray:
-    return softmax(log_weight) * len(log_weight)
-
-
-def _choose_flattening(
-    x: np.ndarray, y: np.ndarray, log_weight: np.ndarray, folds: list[np.ndarray]
-) -> float:
-    if np.ptp(log_weight) == 0:
-        return 0.0
-    log_density = np.empty((len(FLATTENINGS), len(y)))
-    for held in folds:
-        x_kept, y_kept, kept_weight = (np.delete(array, held, axis=0) for array in (x, y, log_weight))
-        for i, flattening in enumerate(FLATTENINGS):
-            line = least_squares(x_kept, y_kept, _weights(flattening * kept_weight))
-            log_density[i, held] = line.predictive(x[held]).logpdf(y[held])
-    return float(FLATTENINGS[np.argmax(log_density @ _weights(log_weight))])
+def _weights(data: Data, flattening: float) -> np.ndarray:
+    return softmax(np.log(data.weight) + flattening * data.log_ratio)

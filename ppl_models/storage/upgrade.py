@@ -85,6 +85,12 @@ def _upgrade(old: Record) -> Record:
     if name == "ShiftRegressor" and "experts_" in fields:
         drift = Record("format 2 fields", {**DRIFT, "source_rows": len(fields["outcome_"])})
         return Record(f"format 2 {name}", {**fields, "drift_": drift})
+    if name == "BayesianLinearRegressor" and "covariance_root_" in fields:
+        rest = dict(fields)
+        root, df, line = rest.pop("covariance_root_"), rest.pop("df_"), rest.pop("line_").fields
+        scale = np.sqrt(1 - 2 / df)
+        line = {**line, "noise": line["noise"] * scale, "root": root * scale, "df": df}
+        return Record(name, {**rest, "line_": Record("line", line), "plug_in": rest["inference"] == "exact"})
     if old.tag.startswith(RETIRED):
         return Record("format 2 fields", {"edges": (), **fields} if name == "Smooth" else fields)
     return Record(name, fields)

@@ -24,7 +24,7 @@ def test_agrees_with_scikit_learn_over_many_row_blocks():
     rng = np.random.default_rng(0)
     X = rng.normal(5, 3, size=(60_000, 4))
     y = X @ [1, -2, 0, 3] + rng.normal(size=len(X))
-    ours, theirs = ppl.LeastSquaresRegressor().fit(X, y), LinearRegression().fit(X, y)
+    ours, theirs = ppl.LeastSquaresRegressor(plug_in=True).fit(X, y), LinearRegression().fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
     assert ours.sigma_ == pytest.approx(np.std(y - theirs.predict(X)))
 
@@ -36,16 +36,6 @@ def test_categories_and_dates_have_coefficients_in_the_users_units():
     model = ppl.LeastSquaresRegressor().fit(X, 0.5 * days + 7 * (colour == "red"))
     assert model.design_.names == ["when", "colour[green]", "colour[red]"]
     np.testing.assert_allclose(model.coef_, [0.5, 0, 7], atol=1e-8)
-
-
-def test_more_columns_than_rows_is_a_ridge_fit_with_honest_noise():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(540, 60))
-    y = X[:, 0] + rng.normal(size=540)
-    with pytest.warns(UserWarning, match="ridge"):
-        model = ppl.LeastSquaresRegressor().fit(X[:40], y[:40])
-    low, high = model.predict_dist(X[40:]).interval(0.9)
-    assert np.mean((low < y[40:]) & (y[40:] < high)) > 0.8
 
 
 def test_baseline_is_equation_18():
@@ -62,7 +52,7 @@ def test_intervals_stay_honest_as_the_columns_use_up_the_rows(columns, repeats):
         y, rows = X[:, 0] + rng.normal(size=130), [*range(30), *range(repeats)]
         low, high = ppl.LeastSquaresRegressor().fit(X[rows], y[rows]).predict_dist(X[30:]).interval(0.9)
         covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
-    assert np.mean(covered) > 0.75
+    assert np.mean(covered) > 0.78  # 0.9, less four standard errors over 20 tables
 
 
 def test_a_column_that_varies_only_by_rounding_has_no_effect():

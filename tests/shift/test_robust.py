@@ -38,7 +38,7 @@ def test_source_moments_match(divergence):
 
 def test_the_penalized_optimum_solves_equation_19():
     x, t = stats.zscore(X), stats.zscore(y)
-    model = ppl.RobustRegressor(alpha=0.3, density_ratio=tilt).fit(x, t)
+    model = ppl.RobustRegressor(alpha=0.3, density_ratio=tilt, plug_in=True).fit(x, t)
     dist = model.predict_dist(x)
     np.testing.assert_allclose(np.c_[x, np.ones(300)].T @ (dist.mean() - t) / 300, 0.3 * model.m_yx_, 1e-7)
     assert np.mean(dist.mean() ** 2 + dist.var() - t**2) == pytest.approx(0.3 * model.m_yy_)
@@ -77,7 +77,8 @@ def test_theorem_4_target_constraints_give_importance_weighting():
         return 1 + (rows[:, 0] > 0) + 3 * (rows[:, 0] > 1)
 
     on_target = published().fit(np.repeat(X, counts(X), axis=0), np.repeat(y, counts(X)))
-    weighted = ppl.ImportanceWeightedRegressor(density_ratio=lambda rows: np.log(counts(rows))).fit(X, y)
+    weighted = ppl.ImportanceWeightedRegressor(density_ratio=lambda rows: np.log(counts(rows)), plug_in=True)
+    weighted.fit(X, y)
     np.testing.assert_allclose(on_target.predict(X, return_std=True), weighted.predict(X, return_std=True))
 
 
@@ -127,14 +128,16 @@ def test_stopping_short_warns():
 
 
 def test_the_warm_start_on_many_rows_reaches_the_same_optimum():
-    many = published(density_ratio=tilt).fit(np.tile(X, (41, 1))[::-1], np.tile(y, 41)[::-1])
+    # Equal copies would be merged.
+    nearly = np.tile(y, 41) + np.repeat(np.linspace(-1e-9, 1e-9, 41), len(y))
+    many = published(density_ratio=tilt).fit(np.tile(X, (41, 1))[::-1], nearly[::-1])
     np.testing.assert_allclose(many.predict(X), published(density_ratio=tilt).fit(X, y).predict(X), 1e-7)
 
 
 @pytest.mark.parametrize("flattening", [0, 0.4, 1])
 def test_importance_weighting_agrees_with_scikit_learn(flattening):
     weights = np.exp(flattening * tilt(X))
-    ours = ppl.ImportanceWeightedRegressor(flattening=flattening, density_ratio=tilt).fit(X, y)
+    ours = ppl.ImportanceWeightedRegressor(flattening=flattening, density_ratio=tilt, plug_in=True).fit(X, y)
     theirs = LinearRegression().fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(ours.coef_, theirs.coef_)
     assert ours.sigma_**2 == pytest.approx(np.average((y - theirs.predict(X)) ** 2, weights=weights))
