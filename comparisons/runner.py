@@ -2,8 +2,6 @@
 
 import argparse
 import hashlib
-import sys
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -28,6 +26,18 @@ def study_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def run_parts(
+    description: str | None, parts: list[Callable[[argparse.Namespace], None]], arguments: list[str] | None
+) -> None:
+    """Run the parts of a study that the command line names, or all."""
+    parser, named = study_parser(description), {part.__name__: part for part in parts}
+    parser.add_argument("parts", nargs="*", choices=list(named), help="(default: all)")
+    parser.add_argument("--development", action="store_true", help="leave out the tables that are set aside")
+    options = parser.parse_args(arguments)
+    for name in options.parts or named:
+        named[name](options)
+
+
 def run_tasks(
     task: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], out: Path, jobs: int = 1, stamp: str = ""
 ) -> list[Any]:
@@ -49,24 +59,6 @@ def package_stamp() -> str:
     folders = [ROOT / "ppl_models" / name for name in MODEL_FOLDERS]
     files = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
-
-
-def best_times(calls: dict[str, Callable[[], Any]], repeats: int = 3) -> pd.Series:
-    """The shortest of several runs in seconds, taking turns so that every call meets the same load."""
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(repeats):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            seconds[name].append(time.perf_counter() - start)
-    return pd.DataFrame(seconds).min()
-
-
-def peak_bytes() -> int:
-    """The most resident memory that this process has held."""
-    import resource  # absent on Windows, where the other studies still run
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def publish(table: pd.DataFrame, name: str, out: Path) -> None:

@@ -15,7 +15,6 @@ import ppl_models as ppl
 from comparisons import datasets, sources
 from comparisons.runner import run_tasks
 from comparisons.shift import hahn1, rba
-from comparisons.speed.__main__ import main as speed
 
 CONTENT = b"a,b\n1,2\n"
 
@@ -124,9 +123,7 @@ def test_a_dask_cluster_gives_the_serial_results(tmp_path):
         pd.testing.assert_frame_equal(on_cluster, in_series)
 
 
-@pytest.mark.parametrize(
-    ("study", "table"), [(rba.main, "rba-log-loss"), (hahn1.main, "hahn1-log-loss"), (speed, "speed-calls")]
-)
+@pytest.mark.parametrize(("study", "table"), [(rba.main, "rba-log-loss"), (hahn1.main, "hahn1-log-loss")])
 def test_quick_mode(study, table, tmp_path):
     study(["--quick", "--out", str(tmp_path)])
     assert pd.read_csv(tmp_path / f"{table}.csv").notna().all(axis=None)

@@ -1,11 +1,84 @@
-"""The Bayesian model's rivals, each as a function from a task's split to predictions for its test rows."""
+"""The Bayesian model's rivals: predictions for a task's test rows, and the scores that studies cache."""
 
 import numpy as np
 import pandas as pd
+from scipy import optimize, special, stats
 from sklearn.model_selection import KFold
 
+from . import mgcv as r
+from .bayesian_settings import GENERATORS, TASKS, loss, splits, with_gaps
 from .contextualized import fit_contextualized
+from .family_tables import family_task
 from .tables import Task
+
+R_FAMILIES = {"poisson": "poisson()", "negativebinomial": "nb()", "gamma": "Gamma('log')", "beta": "betar()"}
+NODES, NODE_WEIGHTS = special.roots_hermitenorm(15)
+
+
+def peer_loss(name: str, peer: str, gaps: bool = False) -> float:
+    task = with_gaps(TASKS[name]()) if gaps else TASKS[name]()
+    predict = {each.__name__: each for each in (lightgbm, contextualized, mgwr, mgcv)}[peer]
+    return loss(task, [predict(task, *split) for split in splits(task)])
+
+
+def peer_recovery(name: str, seed: int, peer: str) -> float:
+    case = GENERATORS[name](seed)
+    (X, y), new = (case.train.X, case.train.y), case.test.X
+    if peer == "contextualized":
+        return case.recovery_error(fit_contextualized(X, y, new, case.covariates).coefficients)
+    # The model is a line in the predictors, so a slope is what one more unit adds.
+    predictors = case.test.coefficients.columns
+    stepped = [new.assign(**{name: new[name] + 1}) for name in predictors]
+    (fit,) = r.run([r.job(pd.concat([X, new, *stepped]), y, case.covariates, curves=False)])
+    eta = fit.eta[len(X) :].reshape(-1, len(new))
+    return case.recovery_error(pd.DataFrame((eta[1:] - eta[0]).T, columns=predictors))
+
+
+def mgcv_log_losses(name: str) -> np.ndarray:
+    """Of each test row, with the task's family. A hurdle is a logistic fit and a gamma fit."""
+    task, losses = family_task(name), []
+    for train, test in splits(task):
+        X, y, new = task.X.iloc[np.append(train, test)], task.y.iloc[train], task.y.iloc[test].to_numpy()
+        if task.family != "hurdle_gamma":
+            (fit,) = r.run([r.job(X, y, task.covariates, R_FAMILIES[task.family])])
+            losses.append(-_log_density(task.family, fit, y.to_numpy(), new))
+            continue
+        parts = [(y > 0, "binomial()"), (y.where(y > 0), R_FAMILIES["gamma"])]
+        hurdle, amount = r.run([r.job(X, outcome, task.covariates, family) for outcome, family in parts])
+        amounts = _log_density("gamma", amount, y.to_numpy(), np.where(new > 0, new, 1))
+        losses.append(-_log_density("bernoulli", hurdle, y.to_numpy(), new > 0) - amounts * (new > 0))
+    return np.concatenate(losses)
+
+
+def _log_density(family: str, fit: r.Fit, known: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Of the outcomes `new`, averaged over the linear predictor's posterior."""
+    eta = fit.eta[len(known) :] + fit.se[len(known) :] * NODES[:, None]
+    mean, share = np.exp(eta), special.expit(eta)
+    match family:
+        case "bernoulli":
+            logs = stats.bernoulli.logpmf(new, share)
+        case "poisson":
+            logs = stats.poisson.logpmf(new, mean)
+        case "negativebinomial":
+            logs = stats.nbinom.logpmf(new, fit.theta, fit.theta / (fit.theta + mean))
+        case "beta":
+            logs = stats.beta.logpdf(new, share * fit.theta, (1 - share) * fit.theta)
+        case _:  # the gamma's shape by maximum likelihood, which predicts better than mgcv's Pearson estimate
+            ratios = (known / np.exp(fit.eta[: len(known)]))[known > 0]
+            gap = np.mean(ratios - np.log(ratios) - 1)
+            shape = optimize.brentq(lambda a: np.log(a) - special.digamma(a) - gap, 1e-3, 1e6)
+            logs = stats.gamma.logpdf(new, shape, scale=mean / shape)
+    return special.logsumexp(logs, b=NODE_WEIGHTS[:, None] / NODE_WEIGHTS.sum(), axis=0)
+
+
+def mgcv(task: Task, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    (fit,) = r.run([mgcv_job(task, train, test)])
+    return special.expit(fit.eta[len(train) :]) if task.classification else fit.eta[len(train) :]
+
+
+def mgcv_job(task: Task, train: np.ndarray, test: np.ndarray) -> r.Job:
+    family = "binomial()" if task.classification else "gaussian()"
+    return r.job(task.X.iloc[np.append(train, test)], task.y.iloc[train], task.covariates, family)
 
 
 def lightgbm(task: Task, train: np.ndarray, test: np.ndarray) -> np.ndarray:

@@ -1,20 +1,44 @@
 """The Bayesian model's tables and generators, each fixed before any model was scored on it.
 
-Those in `SET_ASIDE` were not scored while it was designed. docs/results.md names the one later choice.
+Those in `SET_ASIDE` were not scored while it was designed.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import log_loss
 
 from .. import datasets
 from . import r_tables, tables
 from .simulations import SIZES, TEST_ROWS, Sample, Simulation, broken_curve, constant, thresholds
 from .tables import Task
 
+ENOUGH_TEST_ROWS = 1000
+
 Slopes = Callable[[pd.DataFrame], list[pd.Series]]
+
+
+def splits(task: Task) -> list[tuple[np.ndarray, np.ndarray]]:
+    """As many of the five folds as it takes to test on enough rows."""
+    folds = task.splits()
+    return folds[: -(-ENOUGH_TEST_ROWS // len(folds[0][1]))]
+
+
+def loss(task: Task, predictions: list[np.ndarray]) -> float:
+    """The squared error, or for classes the log loss, over the test rows of `splits`."""
+    y = np.concatenate([task.y.iloc[test] for _, test in splits(task)])
+    predicted = np.concatenate(predictions)
+    return float(log_loss(y, predicted) if task.classification else np.mean((y - predicted) ** 2))
+
+
+def with_gaps(task: Task) -> Task:
+    """A random fifth of the predictors' cells are missing, in training and test rows alike."""
+    cells = task.frame[task.predictors]
+    missing = np.random.default_rng(0).random(cells.shape) < 0.2
+    return replace(task, frame=task.frame.assign(**cells.mask(missing)))
 
 
 def bikes() -> Task:
@@ -28,12 +52,6 @@ def crime() -> Task:
     """Violent crime from 98 census columns, by state and size of community."""
     frame = datasets.crime().astype({"state": "category"})
     return _all_others(frame, "ViolentCrimesPerPop", ["state", "population"])
-
-
-def parkinsons() -> Task:
-    """The clinical score from 16 measures of the voice, by patient and time in the trial."""
-    frame = datasets.parkinsons().astype({"subject#": "category"})
-    return Task(frame, "total_UPDRS", list(frame.columns[-16:]), ["subject#", "age", "sex", "test_time"])
 
 
 def concrete() -> Task:
@@ -167,7 +185,7 @@ def _simulate(
 
 TASKS: dict[str, Callable[[], Task]] = {
     **tables.TASKS,
-    **{f.__name__: f for f in (bikes, crime, parkinsons, concrete, airfoil, wine, good_wine, baltimore)},
+    **{f.__name__: f for f in (bikes, crime, concrete, airfoil, wine, good_wine, baltimore)},
     **{f.__name__: f for f in (*r_tables.DEVELOPMENT, *r_tables.SET_ASIDE)},
 }
 GENERATORS: dict[str, Callable[[int], Simulation]] = {

@@ -1,31 +1,27 @@
 """Time and memory of PersonalizedRegressor with fixed settings, and its time against Contextualized's."""
 
-import time
 from typing import Any
 
 import pandas as pd
 
 import ppl_models as ppl
 
-from ..runner import peak_bytes, publish, study_parser
+from ..runner import publish, study_parser
+from ..speed.harness import measure
 from . import contextualized
 from .simulations import Simulation, thresholds
 
 FIXED: dict[str, Any] = {"rank": 10, "gamma": 0.1, "l1": 0.001, "trend": 3, "freedom": 0.3}
 
 
-def measure(data: Simulation) -> dict[str, float]:
-    """The peak is the whole process's so far, which is why sizes run from the smallest up."""
-    start, cpu_start = time.perf_counter(), time.process_time()
-    model = ppl.PersonalizedRegressor(covariates=data.covariates, **FIXED).fit(data.train.X, data.train.y)
-    fitted, cpu_fitted = time.perf_counter(), time.process_time()
-    model.predict(data.train.X)
-    peak = peak_bytes()
+def own(data: Simulation) -> dict[str, float]:
+    model = ppl.PersonalizedRegressor(covariates=data.covariates, **FIXED)
+    fit = measure(lambda: model.fit(data.train.X, data.train.y))
     return {
-        "fit seconds": fitted - start,
-        "fit CPU seconds": cpu_fitted - cpu_start,
-        "predict CPU seconds": time.process_time() - cpu_fitted,
-        "peak GB": peak / 1e9,
+        "fit seconds": fit["s"],
+        "fit CPU seconds": fit["CPU s"],
+        "predict CPU seconds": measure(lambda: model.predict(data.train.X))["CPU s"],
+        "fit MB": fit["MB"],
         "recovery": data.recovery_error(model.coefficients(data.test.X)),
     }
 
@@ -40,9 +36,9 @@ def measure_contextualized(data: Simulation, patience: int) -> dict[str, float]:
 
 def main(argv: list[str] | None = None) -> None:
     options = study_parser(__doc__).parse_args(argv)
-    measure(thresholds(50, 10, 5))  # builds the graphs, as the peer's imports are not timed either
+    own(thresholds(50, 10, 5))  # builds the graphs, as the peer's imports are not timed either
     sizes = [100] if options.quick else [2_500, 10_000, 100_000]
-    rows = {("Personalized", size): measure(thresholds(size, 10, 5)) for size in sizes}
+    rows = {("Personalized", size): own(thresholds(size, 10, 5)) for size in sizes}
     if not options.quick and contextualized.available():
         for patience in (1, 10):  # its default, and enough to converge
             name = f"Contextualized, patience {patience}"

@@ -1,16 +1,14 @@
 """Time and peak memory of every call and command, and ratios to peers from the same run."""
 
-from ..runner import publish, study_parser
-from . import calls, ratios
+from ..runner import run_parts
+from .calls import columns, families, levels, others, rows
+from .commands import commands, large_commands
+from .ratios import first_fits, linear, personalized
 
 
-def main(argv: list[str] | None = None) -> None:
-    parts = {"ratios": ratios.ratios, "calls": calls.calls, "commands": calls.commands}
-    parser = study_parser(__doc__)
-    parser.add_argument("parts", nargs="*", choices=list(parts), help="(default: all)")
-    args = parser.parse_args(argv)
-    for name in args.parts or parts:
-        publish(parts[name](args.quick), f"speed-{name}", args.out)
+def main(arguments: list[str] | None = None) -> None:
+    against_peers = [personalized, linear, first_fits, commands]
+    run_parts(__doc__, [*against_peers, rows, columns, levels, families, others, large_commands], arguments)
 
 
 if __name__ == "__main__":

@@ -1,38 +1,97 @@
-"""The linear models and RBA against their peers, side by side."""
+"""Our models against their peers, side by side."""
 
-import subprocess
-import sys
-import time
-from collections.abc import Callable
+import argparse
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from tqdm import tqdm
 
 import ppl_models as ppl
 
-from ..runner import best_times
+from ..personalized import bayesian_peers, mgcv
+from ..personalized.bayesian_settings import TASKS
+from ..personalized.simulations import thresholds
+from ..personalized.tables import Task
+from ..runner import publish
 from ..shift.settings import paper_setting
+from .harness import best_of, measure, python
 
-FIRST_FIT = "import numpy as np; x = np.random.default_rng(0).normal(size=(200, 5)); y = x[:, 0] ** 2; "
+TABLES = "finance counties crime concrete wine sacramento computers colleges high_schools ames exams wages"
+TRAINING_ROWS = 2000
+SETUP = (
+    "import numpy as np, pandas as pd; x = np.random.default_rng(0).normal(size=(200, 3)); y = x[:, 0] ** 2; "
+)
+FIRST_FITS = {
+    "RBA against BayesianRidge": (
+        "import ppl_models as ppl; ppl.RobustRegressor().fit(x, y, X_target=x + 1)",
+        "from sklearn.linear_model import BayesianRidge; BayesianRidge().fit(x, y)",
+    ),
+    "NUTS against Bambi": (
+        "import ppl_models as ppl; ppl.BayesianLinearRegressor(draws=1000, tune=400, chains=4).fit(x, y)",
+        "import bambi; bambi.Model('y ~ a + b + c', pd.DataFrame(x, columns=list('abc')).assign(y=y))"
+        ".fit(draws=1000, tune=400, chains=4, inference_method='nutpie', progressbar=False)",
+    ),
+}
 
 
-def ratios(quick: bool) -> pd.DataFrame:
-    rng, rows = np.random.default_rng(0), 2_000 if quick else 200_000
+def personalized(options: argparse.Namespace) -> None:
+    """The Bayesian personalized fit. `bam`'s time is that of its fit alone, as R measures it."""
+    if options.quick:
+        return
+    case = thresholds(2500, 10, 5)
+    simulation = Task(
+        case.train.X.assign(y=case.train.y), "y", list(case.train.coefficients), case.covariates
+    )
+    _fit_times(TASKS["georgia"](), with_bam=False)  # imports and graphs
+    found = {name: _fit_times(TASKS[name](), mgcv.available()) for name in tqdm(TABLES.split(), "tables")}
+    results = pd.DataFrame(found).T
+    results.loc["geometric mean"] = np.exp(np.log(results).mean())
+    results.loc["the authors' simulation"] = _fit_times(simulation, mgcv.available(), 2500)
+    ratios = {f"over {peer}": results["ours"] / results[peer] for peer in results.columns[1:]}
+    publish(results.assign(**ratios), "speed-personalized", options.out)
+
+
+def _fit_times(task: Task, with_bam: bool, rows: int = TRAINING_ROWS) -> pd.Series:
+    train = np.sort(np.random.default_rng(0).permutation(len(task.frame))[:rows])
+    model = ppl.BayesianPersonalizedRegressor(covariates=task.covariates or None)
+    calls = {
+        "ours": partial(model.fit, task.X.iloc[train], task.y.iloc[train]),
+        "LightGBM": partial(bayesian_peers.lightgbm, task, train, train[:1]),
+    }
+    seconds = best_of(dict(calls), repeats=1)["s"]
+    if with_bam:
+        seconds["bam"] = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])[0].seconds
+    return seconds
+
+
+def first_fits(options: argparse.Namespace) -> None:
+    """A new process's imports and fit. The least of two runs has each side's cache of compiled code warm."""
+    if not options.quick:
+        found = {
+            name: best_of({"ours": python("-c", SETUP + ours), "peer": python("-c", SETUP + peer)}, 2)["s"]
+            for name, (ours, peer) in FIRST_FITS.items()
+        }
+        publish(_with_ratio(found), "speed-first-fits", options.out)
+
+
+def linear(options: argparse.Namespace) -> None:
+    rng, rows = np.random.default_rng(0), 2_000 if options.quick else 200_000
     X, X_target = rng.normal(size=(rows, 50)), rng.normal(0.1, size=(rows, 50))
     y = X @ rng.normal(size=50) + rng.normal(size=rows)
-    results = {f"RBA, {rows:,} × 50 (s)": _against_weighting(X, y, X_target)}
-    if not quick:
+    found = {f"RBA, {rows:,} × 50 (s)": _against_weighting(X, y, X_target)}
+    if not options.quick:
         indoor = paper_setting("indoor by floor")
-        results["RBA, UJIIndoorLoc (s)"] = _against_weighting(
-            indoor.X_source, indoor.y_source, indoor.X_target
-        )
-        results["import and first RBA fit (s)"] = _first_fit()
-        results["NUTS, second fit (effective draws / s)"] = _effective_draws(rng)
-    table = pd.DataFrame(results).T
-    return table.assign(ratio=table["ours"] / table["peer"])
+        found["RBA, UJIIndoorLoc (s)"] = _against_weighting(indoor.X_source, indoor.y_source, indoor.X_target)
+        found["NUTS, second fit (effective draws / s)"] = _effective_draws(rng)
+    publish(_with_ratio(found), "speed-linear", options.out)
+
+
+def _with_ratio(found: dict[str, pd.Series]) -> pd.DataFrame:
+    return pd.DataFrame(found).T.eval("ratio = ours / peer")
 
 
 def _against_weighting(X: Any, y: Any, X_target: Any) -> pd.Series:
@@ -41,23 +100,11 @@ def _against_weighting(X: Any, y: Any, X_target: Any) -> pd.Series:
         classifier = LogisticRegression().fit(pooled, np.arange(len(pooled)) >= len(X))
         LinearRegression().fit(X, y, sample_weight=np.exp(classifier.decision_function(pooled[: len(X)])))
 
-    return best_times({"ours": lambda: ppl.RobustRegressor().fit(X, y, X_target=X_target), "peer": peer})
-
-
-def _first_fit() -> pd.Series:
-    programs = {
-        "ours": "import ppl_models as ppl; ppl.RobustRegressor().fit(x, y, X_target=x + 1)",
-        "peer": "from sklearn.linear_model import BayesianRidge; BayesianRidge().fit(x, y)",
-    }
-
-    def runner(program: str) -> Callable[[], Any]:
-        return lambda: subprocess.run([sys.executable, "-c", FIRST_FIT + program], check=True)
-
-    return best_times({name: runner(program) for name, program in programs.items()})
+    return best_of({"ours": lambda: ppl.RobustRegressor().fit(X, y, X_target=X_target), "peer": peer})["s"]
 
 
 def _effective_draws(rng: np.random.Generator) -> pd.Series:
-    """The smallest bulk effective sample size over the wall time of building and sampling."""
+    """The smallest bulk effective sample size over the wall time of a second fit."""
     import arviz as az
     import bambi
 
@@ -75,9 +122,6 @@ def _effective_draws(rng: np.random.Generator) -> pd.Series:
         "peer": peer,
     }
     for name, fit in fits.items():
-        fit()
-        start = time.perf_counter()
-        tree = fit()
-        seconds = time.perf_counter() - start
+        tree, seconds = fit(), measure(fit)["s"]
         rates[name] = min(float(each.min()) for each in az.ess(tree).data_vars.values()) / seconds
     return pd.Series(rates)

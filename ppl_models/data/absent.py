@@ -20,5 +20,8 @@ class NotKept(np.lib.mixins.NDArrayOperatorsMixin):
 
     __getattr__ = __getitem__ = __len__ = __iter__ = __array__ = _refuse
 
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._refuse()
+
     def __repr__(self) -> str:
         return "<not saved>"

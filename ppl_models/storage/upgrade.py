@@ -102,7 +102,8 @@ def _with_recoding(model: dict[str, Any]) -> dict[str, Any]:
     if model.get("target_") is None or not isinstance(ratio, Record):
         return model
     training, recoded = model["training_"].fields, ratio.fields["layout_"].fields["columns"]
-    columns, codes = list(recoded), []
+    columns = list(recoded)
+    codes: list[np.ndarray | None] = []
     for j, (column, values) in enumerate(zip(training["columns"], training["values"].T, strict=True)):
         levels, kept = column.fields["levels"], recoded[j].fields["levels"]
         if kept[:1] != ("(rare or missing)",):

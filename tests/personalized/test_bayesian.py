@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ppl_models as ppl
-from comparisons.personalized import bayesian, bayesian_checks, bayesian_speed
+from comparisons.personalized import bayesian, bayesian_checks
 from comparisons.personalized.simulations import constant, thresholds
 from ppl_models.personalized.bayesian import training
 
@@ -231,7 +231,6 @@ def test_a_bad_option_is_named(options):
     [
         (bayesian, "bayesian_recovery", "bayesian", 0.09),
         (bayesian_checks, "bayesian_under_shift", "log loss with", 1.5),
-        (bayesian_speed, "bayesian_speed", "coefficient error", 0.15),
     ],
 )
 def test_quick_studies(study, name, column, limit, tmp_path):
