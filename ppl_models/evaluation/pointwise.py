@@ -157,6 +157,8 @@ def _predicted(model: Any, X: Any) -> Predictive | np.ndarray:
     result = model.predict(X, return_std=True) if "return_std" in options or takes_any else model.predict(X)
     parts = result if isinstance(result, tuple) else [result]
     mean, *spread = (np.asarray(part, dtype=float).ravel() for part in parts)
+    if isinstance(model, BaseEstimator) and not np.any(spread):  # as DummyRegressor says that it has none
+        spread = []
     if not (np.isfinite([mean, *spread]).all() and all((std > 0).all() for std in spread)):
         raise ValueError("its predictions must be finite, with standard deviations above zero.")
     return normal(mean, spread[0]) if spread else mean

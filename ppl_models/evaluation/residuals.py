@@ -26,7 +26,11 @@ def scores_by_residuals(
         others, rows = order[fold != k][:MAX_FITTED_ROWS], order[fold == k]
         scale, df = _fit_t(residual[others], weight[others], least=1e-6 * (truth.y.std() or 1))
         blocks.append(regression_scores(student_t(prediction[rows], scale, df), truth[rows]).set_axis(rows))
-    return pd.concat(blocks).sort_index()
+    scores = pd.concat(blocks).sort_index()
+    if (truth.y % 1).any():
+        return scores
+    # On whole numbers the t is rounded, or it would earn a high density by peaking on the commonest.
+    return scores.assign(is_mass=1.0, log_loss=scores["cell_loss"])
 
 
 def _fit_t(residual: np.ndarray, weight: np.ndarray, least: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics
+from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import BayesianRidge, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
@@ -55,6 +56,12 @@ def test_no_row_is_scored_by_its_own_residual():
     before, after = (ppl.compare({"m": model}, X, each).pointwise["m"]["width"] for each in (y, moved))
     assert before[7] == pytest.approx(after[7], rel=1e-3)
     assert (before != after).mean() > 0.8
+
+
+def test_residuals_earn_no_density_by_peaking_on_a_common_count():
+    rare = np.random.default_rng(1).poisson(0.1, 400)
+    result = ppl.compare([DummyRegressor(strategy="median")], X, rare, cv=3)
+    assert result.table["log_loss"].item() > stats.entropy(np.bincount(rare))
 
 
 def test_a_keyword_that_is_ignored_is_no_spread():
