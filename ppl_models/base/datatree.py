@@ -32,11 +32,18 @@ def build_datatree(model: "Model", pointwise: bool | None) -> xr.DataTree:
         return xr.DataTree.from_dict({**groups, "point_estimate": xr.Dataset(estimates)})
 
     if pointwise is None and posterior.size * len(model.outcome_) > MAX_POINTWISE_CELLS:
-        warn("The log likelihood and posterior predictive are too large to add; `pointwise=True` adds them.")
-    elif pointwise is not False:
-        for group, values in _pointwise(model, posterior).items():
-            groups[group] = _dataset({outcome: values}, {outcome: ["obs"]}, rows)
-    for group, arrays in [("log_prior", posterior.log_prior), ("sample_stats", posterior.stats)]:
+        warn("The log likelihood and the predictive groups are too large to add; `pointwise=True` adds them.")
+        pointwise = False
+    prior, outcomes = model._prior_draws(with_outcomes=pointwise is not False)
+    if pointwise is not False:
+        for group, values in {**_pointwise(model, posterior), "prior_predictive": outcomes}.items():
+            if values is not None:
+                groups[group] = _dataset({outcome: values}, {outcome: ["obs"]}, rows)
+    for group, arrays in {
+        "prior": prior,
+        "log_prior": posterior.log_prior,
+        "sample_stats": posterior.stats,
+    }.items():
         if arrays:
             groups[group] = _dataset(arrays, posterior.dims, posterior.coords)
     return xr.DataTree.from_dict(

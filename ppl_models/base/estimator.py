@@ -148,6 +148,10 @@ class Model(BaseEstimator):
         """In the user's units: a `Predictive`, or for classes anything with `logpdf` and `rvs`."""
         raise NotImplementedError
 
+    def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+        """Draws from the prior of `posterior_`'s variables, and of the training outcomes, if it has them."""
+        return {}, None
+
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         """Without a posterior: the fitted parameters. Each axis's name becomes a dimension."""
         return {}

@@ -76,15 +76,16 @@ class Family:
         """The likelihood's independent factors, each with its family, its rows and their outcome."""
         return [(self, np.arange(len(y)), y)]
 
+    @property
+    def factor_labels(self) -> list[str | None]:
+        """What to call each factor's coefficients: "" for the main one, and None if they are not reported."""
+        return [""]
+
     def with_factors(self, fitted: list["Family"]) -> "Family":
         return fitted[0]
 
     def with_shape(self, shape: Any) -> Self:
         return replace(self, shape=tuple(map(float, shape)))
-
-    def calibrated(self, residuals: np.ndarray) -> "Family":
-        """The family to finish the fit with, given a first fit's held-out residuals over their scale."""
-        return self
 
     def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
         """`predictive`, for moments that are outputs × rows."""
@@ -97,6 +98,10 @@ class Family:
     def observe(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
         """`in_pymc`, for η that is outputs × rows."""
         return self.in_pymc(name, eta[0], dispersion, shape, **options)
+
+    def informations(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """`information`, for η that is outputs × rows."""
+        return self.information(eta[0], dispersion)[None]
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
         """The score, outputs × rows, and a root of the information, outputs × outputs × rows."""

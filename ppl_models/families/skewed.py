@@ -71,7 +71,6 @@ class Skewed(Family):
     """Skewed noise would pull a t's estimate of the mean toward the mode, so η is fitted by least squares."""
 
     bounds: Bounds = field(default_factory=Bounds)
-    symmetric: bool = False
 
     name, link_name = "auto", "identity"
 
@@ -79,12 +78,10 @@ class Skewed(Family):
     def for_outcome(cls, y: pd.Series) -> Family:
         return cls(float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()))
 
-    def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
-        fitted_as = StudentT if self.symmetric else Gaussian
-        return fitted_as(self.center, self.scale, self.shape).derivatives(y, eta, dispersion)
+    logp = staticmethod(Gaussian.logp)
 
-    def calibrated(self, residuals: np.ndarray) -> Family:
-        return self
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        return 1 / dispersion
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
         noise, width = skew_t(variance, dispersion, self.shape)
@@ -107,4 +104,20 @@ class Skewed(Family):
         return mean + width * (lowered - raised)
 
     def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        raise NotImplementedError
+        """Without the bounds."""
+        import pymc as pm
+
+        df = pm.Deterministic("nu", degrees_of_freedom(shape))
+        stretch = pm.Deterministic("stretch", pt.exp(SKEW_SD * shape[1]))
+        width = self.scale * dispersion**0.5 * 2 / (stretch + 1 / stretch)
+        mode = eta - width * (stretch - 1 / stretch) * 2 * df / (df - 1) * pt.exp(pm.logp(pm.StudentT.dist(df), 0))
+
+        def logp(y: Tensor, mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor) -> Tensor:
+            z = (y - mode) / width * pt.where(y < mode, stretch, 1 / stretch)
+            return pm.logp(pm.StudentT.dist(df), z) + pt.log(2 / (stretch + 1 / stretch) / width)
+
+        def dist(mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor, size: Tensor) -> Tensor:
+            is_left = pm.Bernoulli.dist(1 / (1 + stretch**2), size=size)
+            return mode + width * pt.abs(pm.StudentT.dist(df, size=size)) * pt.where(is_left, -1 / stretch, stretch)
+
+        return pm.CustomDist(name, mode, width, df, stretch, logp=logp, dist=dist, **options)

@@ -127,6 +127,10 @@ class TwoPart(Family):
         usual = [(family, rows[own], values) for family, own, values in self.usual.factors(y[rows])]
         return [*usual, (Bernoulli(), np.arange(len(y)), is_special.astype(float))]
 
+    @property
+    def factor_labels(self) -> list[str | None]:
+        return [*self.usual.factor_labels, "zero" if self.special == Special.exactly(0.0) else None]
+
     def with_factors(self, fitted: list[Family]) -> Family:
         return replace(self, usual=self.usual.with_factors(fitted[:-1]), shape=fitted[0].shape)
 

@@ -17,7 +17,8 @@ class Part:
     """One term's variation along the first `rank` features of a basis, with weights N(0, variance).
 
     `cost` is minus the log prior odds of a part that a search chose. The variance is learned unless it is
-    `fixed`. `tilt`, terms × rank, takes a line out of the features, so that the slopes keep it.
+    `fixed`. A `faint` part is neither shown nor ruled out.
+    `tilt`, terms × rank, takes a line out of the features, so that the slopes keep it.
     """
 
     basis: Basis
@@ -26,11 +27,16 @@ class Part:
     variance: float
     cost: float | None = None
     fixed: bool = False
+    faint: bool = False
     tilt: np.ndarray | None = None
 
     def features(self, inputs: Inputs) -> np.ndarray:
         features = inputs.features(self.basis)[:, : self.rank]
         return features if self.tilt is None else features - inputs.x @ self.tilt
+
+    def values(self, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+        values = inputs.features(self.basis)[:, : self.rank] @ weights
+        return values if self.tilt is None else values - inputs.x @ (self.tilt @ weights)
 
     def leftover(self, inputs: Inputs) -> np.ndarray:
         return self.variance * self.basis.leftover(inputs, self.rank)
@@ -98,16 +104,16 @@ class Expansion:
         theta = np.tile(weights[: self.terms], (len(inputs), 1))
         for rows, block in inputs.blocks():
             for part, place in self.placed():
-                theta[rows, part.term] += part.features(block) @ weights[place]
+                theta[rows, part.term] += part.values(block, weights[place])
         return theta
 
-    def predictor(self, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
-        """Outputs × rows."""
-        eta = weights[: self.terms].reshape(self.outputs, -1) @ inputs.x.T
-        for rows, block in inputs.blocks():
+    def predictor(self, inputs: Inputs, weights: np.ndarray, count: int | None = None) -> np.ndarray:
+        """Outputs × rows, or the first `count` of them in whole blocks."""
+        eta = weights[: self.terms].reshape(self.outputs, -1) @ inputs.x[:count].T
+        for rows, block in inputs.blocks(count):
             for part, place in self.placed():
                 output, column = divmod(part.term, self.width)
-                eta[output, rows] += part.features(block) @ weights[place] * block.x[:, column]
+                eta[output, rows] += part.values(block, weights[place]) * block.x[:, column]
         return eta
 
     def leftover(self, inputs: Inputs) -> np.ndarray:

@@ -43,9 +43,9 @@ class Inputs:
             self.cache[basis] = np.asfortranarray(basis.features(self))
         return self.cache[basis]
 
-    def blocks(self) -> Iterator[tuple[slice, "Inputs"]]:
+    def blocks(self, count: int | None = None) -> Iterator[tuple[slice, "Inputs"]]:
         """A few thousand rows at a time. The first few blocks keep their features from pass to pass."""
-        for k, start in enumerate(range(0, len(self), BLOCK_ROWS)):
+        for k, start in enumerate(range(0, min(len(self), count or len(self)), BLOCK_ROWS)):
             rows = slice(start, start + BLOCK_ROWS)
             block = self if len(self) <= BLOCK_ROWS else self[rows]
             yield rows, self.kept.setdefault(k, block) if k < KEPT_BLOCKS and block is not self else block
@@ -97,10 +97,6 @@ class Process:
     def key(self) -> Hashable:
         return self.kernel
 
-    @property
-    def shape(self) -> str:
-        return "levels" if self.projection is None else "smooth"
-
     def features(self, inputs: Inputs) -> np.ndarray:
         def components(points: np.ndarray) -> np.ndarray:
             _, first, back = np.unique(_fingerprints(points), return_index=True, return_inverse=True)
@@ -133,13 +129,11 @@ class Contrasts:
     axis: int
     center: np.ndarray
     spectrum: np.ndarray
-    shape: str
 
     @classmethod
     def fit(cls, axis: int, inputs: Inputs) -> "Contrasts":
-        shape = "smooth" if inputs.coordinates.axes[axis].kind in ("number", "angle") else "levels"
-        features = cls(axis, np.zeros(1), np.zeros(1), shape).features(inputs)
-        return cls(axis, features.mean(axis=0), features.var(axis=0), shape)
+        features = cls(axis, np.zeros(1), np.zeros(1)).features(inputs)
+        return cls(axis, features.mean(axis=0), features.var(axis=0))
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -184,7 +178,6 @@ class Step:
 
     edges: tuple[Edge, ...]
     center: float = 0.0
-    shape = "step"
 
     @property
     def axes(self) -> tuple[int, ...]:

@@ -102,6 +102,14 @@ class Laplace:
         """Outputs × rows, in units of the noise."""
         return self.solved.outcome - self.solved.whitened(self.fitted)
 
+    def pulls(self, residuals: np.ndarray | None = None) -> np.ndarray:
+        """Outputs × rows: the score of each linear predictor."""
+        return np.einsum("kli,li->ki", self.solved.root, self.residuals() if residuals is None else residuals)
+
+    def information(self) -> np.ndarray:
+        """About each term's constant, were it the only weight."""
+        return (np.square(self.solved.root).sum(axis=1) @ np.square(self.inputs.x)).ravel()
+
     def spread(self, rows: slice, block: Inputs, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the combinations `root` of each row's linear predictors: a root of the covariance that they get
         from the weights, and the variance that the groups' effects add."""
@@ -117,9 +125,7 @@ class Laplace:
     def held_out(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the first rows' linear predictors, each without its own row."""
         means, variances, outputs = [], [], self.expansion.outputs
-        for rows, block in self.inputs.blocks():
-            if rows.start >= count:
-                break
+        for rows, block in self.inputs.blocks(count):
             plain = np.broadcast_to(np.eye(outputs)[..., None], (outputs, outputs, len(block)))
             spread, own = self.spread(rows, block, plain)
             variance = (np.einsum("ij,ij->i", spread, spread) + own).reshape(outputs, -1)
@@ -132,6 +138,26 @@ class Laplace:
             )
             variances.append(variance / freedom + self.expansion.leftover(block))
         return np.hstack(means), np.hstack(variances)
+
+    def held_out_by_fold(self, fold: np.ndarray) -> np.ndarray:
+        """Folds × outputs × the rows that have a fold: as `held_out`, and without that fold's rows too.
+
+        A model of the residuals needs that for a fair test: a row pulls the fit toward itself, which pushes
+        its neighbours' residuals the other way. Only the first block's rows are left out by fold.
+        """
+        rows, block = next(self.inputs.blocks())
+        spread, residual = self.spread(rows, block, self.solved.root[..., rows])[0], self.residuals()[:, rows].ravel()
+        alone, by_fold = self.held_out(len(fold))[0], []
+        for k in range(fold.max() + 1):
+            held = np.tile(fold[rows] == k, self.expansion.outputs)
+            own = spread[held]
+            if len(own) < len(self.mean):
+                pull = np.linalg.solve((1 + 1e-9) * np.eye(len(own)) - own @ own.T, residual[held]) @ own
+            else:
+                pull = np.linalg.solve((1 + 1e-9) * np.eye(len(self.mean)) - own.T @ own, residual[held] @ own)
+            shift = self.expansion.predictor(self.inputs, self.root @ pull, len(fold))
+            by_fold.append(np.where((fold == k) & (np.arange(len(fold)) < rows.stop), self.eta[:, : len(fold)], alone) - shift)
+        return np.array(by_fold)
 
     def _working(self) -> Working:
         score, root = self.family.derivatives(self.y, self.eta, self.dispersion)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graphs import once
+from ..core.graphs import COMPILE_LOCK, once
 
 LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 Stats = dict[str, np.ndarray]
@@ -40,7 +40,6 @@ def sample(
     `log_density` gives its value and gradient at a flat vector. Chains begin within 1 of `start` in each
     coordinate, so scale the vector to suit. `settings`, such as `target_accept`, go to nutpie.
     """
-    import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
     size, errors = len(start), []
@@ -63,13 +62,33 @@ def sample(
         ["point"],
         make_initial_point_fn=lambda seed: start + np.random.default_rng(seed).uniform(-1, 1, size),
     )
-    # One core, since chains would only fight for Python's lock. A blocking call would swallow an interrupt.
+    try:
+        # One core, since chains would only fight for Python's lock.
+        found, stats = _run(model, rng, draws=draws, tune=tune, chains=chains, cores=1, **settings)
+    except RuntimeError:
+        if errors:
+            raise errors[0] from None
+        raise
+    return found["point"], stats
+
+
+def sample_model(
+    model: Any, rng: np.random.Generator, **settings: Any
+) -> tuple[dict[str, np.ndarray], Stats]:
+    """The draws of each variable of a PyMC model, which Numba must first compile, and the statistics."""
+    import nutpie
+
+    with COMPILE_LOCK:
+        compiled = nutpie.compile_pymc_model(model)
+    return _run(compiled, rng, **settings)
+
+
+def _run(model: Any, rng: np.random.Generator, **settings: Any) -> tuple[dict[str, np.ndarray], Stats]:
+    import nutpie
+
+    # A blocking call would swallow an interrupt.
     running = nutpie.sample(
         model,
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        cores=1,
         seed=int(rng.integers(2**31)),
         save_warmup=False,
         progress_bar=False,
@@ -81,12 +100,8 @@ def sample(
     except KeyboardInterrupt:
         running.cancel()
         raise
-    except RuntimeError:
-        if errors:
-            raise errors[0] from None
-        raise
     stats = {ours: tree["sample_stats"][theirs].to_numpy() for ours, theirs in STATS.items()}
-    return tree["posterior"]["point"].to_numpy(), stats
+    return {str(name): values.to_numpy() for name, values in tree["posterior"].data_vars.items()}, stats
 
 
 def mixed(draws: np.ndarray, stats: Stats) -> bool:

@@ -23,11 +23,10 @@ def clusters(fit: Laplace, sequence: np.ndarray | None) -> np.ndarray | None:
 
 def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | None = None) -> np.ndarray:
     """Independent units × terms: each one's pull on the constants, corrected for what the fit absorbed."""
-    residuals, rows = fit.residuals() if residuals is None else residuals, len(fit.y)
-    pulls = np.einsum("kli,li->ik", fit.solved.root, residuals)
+    pulls, rows = fit.pulls(residuals).T, len(fit.y)
     by_row = (pulls[:, :, None] * fit.inputs.x[:, None]).reshape(rows, -1)
     if cluster is None:
-        return by_row / np.sqrt(max(1 - fit.freedom / residuals.size, 0.2))
+        return by_row / np.sqrt(max(1 - fit.freedom / pulls.size, 0.2))
     count = len(np.unique(cluster))
     return (
         sparse.csr_array((np.ones(rows), (cluster, np.arange(rows))))
@@ -38,7 +37,7 @@ def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | Non
 
 def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:
     """For each term, the variance of its score over what the model expects, and at least 1."""
-    expected = (np.square(fit.solved.root).sum(axis=1) @ np.square(fit.inputs.x)).ravel()
+    expected = fit.information()
     if fit.group is not None:
         expected -= np.square(fit.by_group[1][:, : len(expected)]).sum(axis=0)
     return np.maximum(np.square(scores(fit, cluster)).sum(axis=0) / (expected + 1e-9), 1)

@@ -1,190 +1,273 @@
-"""What the Bayesian regressor and classifier share: reading rows, and answering in the user's units."""
+"""What the Bayesian regressor and classifier share: the fit, and answers in the user's units."""
 
 import copy
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ...base.estimator import Classifier, Regressor
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
-from ...data.design import with_intercept
-from ...data.sample import Data
+from ...core.threads import one_blas_thread, row_blocks
+from ...data.sample import Data, evidence_weights
 from ...data.tables import Table, shuffled_rows
-from ...families.distributions import tail_probability
+from ...families.base import Family
+from ...learners.expansion import Expansion
+from ...learners.features import BLOCK_ROWS
 from ...learners.posterior import Posterior
-from ...shift.base import RatioOption, ShiftAware
-from ..base import Covariates, PerRowModel
-from .coordinates import Coordinates
-from .draws import approximate, sample
-from .expansion import Rows
-from .remainder import Remainder, find_remainder
+from ...shift.base import ShiftAware
+from .coefficients import Term, Values
+from .description import covariate_weights, crowded_categories, described_parts
+from .effects import Effects
+from .encoding import Encoder
+from .law import Law
+from .priors import VAGUE_VARIANCE, log_prior, with_priors
+from .specification import read_periods, read_priors, read_rules, sequence_of
 from .training import train
 
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
 
-class BayesianPersonalized(PerRowModel, ShiftAware):
-    remainder_: Remainder | None
+MIN_EVENTS = 10  # of special outcomes, for their chance to depend on the columns
+MAX_DRAWN_CELLS = 500_000_000
 
-    def __init__(
-        self,
-        *,
-        covariates: Covariates = None,
-        nonlinear: bool = True,
-        inference: str = "laplace",
-        density_ratio: RatioOption = None,
-        draws: int = 500,
-        chains: int = 4,
-        random_state: Any = 0,
-    ) -> None:
-        self.covariates = covariates
-        self.nonlinear = nonlinear
-        self.inference = inference
-        self.density_ratio = density_ratio
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
+
+class BayesianPersonalized(Effects, ShiftAware):
+    _takes_gaps = True
+    vary: Mapping[str, Sequence[str]] | bool | None
+    periodic: Mapping[str, float] | None
+    priors: Mapping[str, Any] | None
+    nonlinear: bool
+    inference: str
+    draws: int
+    chains: int
+    random_state: Any
+
+    @one_blas_thread()
+    def coefficients(self, X: Any) -> pd.DataFrame:
+        """One row of coefficients for each row of X. Without the predictors, the intercept is that of the lines."""
+        return self._by_rows(X, lambda law, values: [each.mean(law)[:, None] for each in values])[0]
+
+    @one_blas_thread()
+    def coefficient_interval(self, X: Any, confidence: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The lower and upper bounds of each coefficient's credible interval, shaped like `coefficients`."""
+        _, lower, upper = self._by_rows(X, lambda law, values: self._estimates(values, confidence))
+        return lower, upper
+
+    @one_blas_thread()
+    def coefficient_draws(self, X: Any) -> "xr.DataArray":
+        """Posterior draws of `coefficients`, joint over rows and terms: chain × draw × row × term."""
+        import xarray as xr
+
+        (table, whole), terms = self._read_covariates(X), self._terms()
+        law = self.law_
+        if law.draws * len(table) * len(terms) > MAX_DRAWN_CELLS:
+            raise ValueError(
+                f"{law.draws:,} draws of {len(terms):,} coefficients in {len(table):,} rows are more than the "
+                f"limit of {MAX_DRAWN_CELLS:,} numbers. Pass fewer rows, or use coefficient_interval."
+            )
+        weights, draws = (
+            [law.weights(k) for k in range(len(law.factors))],
+            np.empty((len(terms), law.draws, len(table))),
+        )
+        for t, values in enumerate(self._values(table, whole, terms)):
+            draws[t] = values.draws(law, weights[values.term.factor])
+        labels = {"chain": np.arange(law.shape[0]), "draw": np.arange(law.shape[1])}
+        labels |= {"row": table.row_labels.to_numpy(), "term": np.array([term.name for term in terms])}
+        shaped = np.moveaxis(draws, 0, -1).reshape(*law.shape, len(table), -1)
+        return xr.DataArray(shaped, labels, list(labels), name="coefficient")
 
     def without_remainder(self) -> Self:
         """The model that `nonlinear=False` would have fitted: its intercepts follow the covariates alone."""
         check_is_fitted(self)
         lines = copy.copy(self)
-        lines.nonlinear, lines.remainder_ = False, None
+        lines.nonlinear, lines.law_ = False, self.law_.lines()
         return lines
 
-    def coefficient_interval(self, X: Any, confidence: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The lower and upper bounds of each coefficient's credible interval, shaped like `coefficients`."""
-        width, table = -special.ndtri(tail_probability(confidence)), self._read(X)
-        rows, design = self._rows(table), self.design_
-        # The user's intercept is the prediction where every predictor is 0.
-        at_zero = np.broadcast_to(np.append(-design.center / design.scale, 1), rows.x.shape)
-        intercept = self.fitted_.moments(Rows(at_zero, rows.u, rows.coordinates))[1]
-        theta, doubt = self._theta_and_doubt(table, rows)
-        variances = np.column_stack([self.fitted_.slope_variances(rows) / design.scale**2, intercept + doubt])
-        center = self._coefficient_frame(theta, table)
-        margin = width * self.y_scale_ * np.sqrt(variances)
-        return center - margin, center + margin
+    def to_pymc(self) -> "pm.Model":
+        """The model with the parts that were found, in the user's units. `partN` is the Nth of `law_`'s parts."""
+        from .pymc_model import build
+
+        names = [term.name for term in self._terms() if not term.factor]
+        priors = {
+            names[index]: dist for index, dist in self._priors(self.law_.encoder, self.law_.whole).items()
+        }
+        return build(self.law_, self._training_data(), self.outcome_name_, names, priors)
+
+    @property
+    def family_(self) -> Family:
+        check_is_fitted(self)
+        return self.law_.family
 
     @property
     def variation_probability_(self) -> pd.Series:
-        check_is_fitted(self)
-        probabilities = self.fitted_.variation_probabilities(-self.design_.center / self.design_.scale)
-        probabilities[:-1] *= np.isfinite(self.design_.scale)
-        return pd.Series(probabilities, self.design_.coefficient_names, name="variation_probability")
+        values = {
+            term.name: self.law_.factors[term.factor].probabilities[term.index] for term in self._terms()
+        }
+        return pd.Series(values, name="variation_probability")
 
     @property
     def covariate_weights_(self) -> pd.Series:
         check_is_fitted(self)
-        return pd.Series(self.fitted_.effects, self.covariate_names_, name="weight", copy=True)
+        return pd.Series(self.total_effects_, self.covariate_names_, name="weight", copy=True)
 
     @property
     def remainder_share_(self) -> float:
         check_is_fitted(self)
-        return self.remainder_.share if self.remainder_ else 0.0
+        return self.law_.factors[0].share
 
     @property
     def parts_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        axes, described = self.fitted_.coordinates.axes, []
-        for part in self.fitted_.expansion.parts:
-            if part.chosen:
-                names = dict.fromkeys(self.covariate_names_[axes[k].source] for k in part.basis.axes)
-                described.append((self.design_.coefficient_names[part.term], part.basis.shape, tuple(names)))
-        return pd.DataFrame(described, columns=["term", "shape", "covariates"])
+        return described_parts(self.law_, self._terms(), self.training_.names)
 
     @property
     def posterior_(self) -> Posterior:  # type: ignore[override]
-        check_is_fitted(self)
-        draws = self.draws_
-        average = self.design_.to_user_units(
-            self.fitted_.expansion.constants(draws.weights), self.y_center_, self.y_scale_
+        from .draws import posterior
+
+        return posterior(
+            self.law_,
+            self._terms(),
+            self._priors(self.law_.encoder, self.law_.whole),
+            self.sigma_,
+            self.stats_,
         )
-        values = {"average_coefficient": average}
-        if isinstance(self, Regressor):
-            values["sigma"] = self._drawn_sigma() * self.y_scale_
-        return Posterior(
-            values,
-            {"average_coefficient": ["term"]},
-            {"term": self.design_.coefficient_names},
-            stats=draws.stats,
-        )
+
+    def _family(self, data: Data) -> Family:
+        raise NotImplementedError
 
     def _fit(self, data: Data) -> None:
-        table, y = data.table, self._standardized(data.y)
         check_choice("nonlinear", self.nonlinear, (True, False))
         check_choice("inference", self.inference, ("laplace", "nuts"))
-        shape = check_count("draws", self.draws, 4), check_count("chains", self.chains, 1)
+        shape = check_count("chains", self.chains, 1), check_count("draws", self.draws, 4)
         rng = np.random.default_rng(self.random_state)
-        order, y = self._sound_rows(table, y, shuffled_rows(table, y, rng))
-        covariates = self._covariate_table(table)[order]
-        coordinates = Coordinates.fit(covariates)
-        rows = Rows(
-            with_intercept(self.design_.matrix(table))[order], coordinates.read(covariates), coordinates
-        )
-        log_weight, classification = self._log_weight(table)[order], isinstance(self, Classifier)
-        self.fitted_, fit = train(
-            rows, y[order], log_weight, classification, len(covariates.columns), np.zeros(len(order))
-        )
-        # A row that was left out gets a noise as large as its outcome.
-        self.n_iter_, self.row_weights_ = self.fitted_.rounds, fit.noise / np.maximum(y**2, 1)
-        self.row_weights_[order] = fit.weight
-        if self.inference == "laplace":
-            self.draws_, self.converged_ = approximate(fit, *shape, rng), fit.converged
-            advice = "The parts' sizes did not settle, so the intervals may be off."
-        else:
-            self.draws_ = sample(fit, *shape, rng)
-            self.fitted_.mean, self.fitted_.root = self.draws_.normal()
-            self.converged_ = self.draws_.mixed()
+        family, seed = self._family(data), int(rng.integers(2**31))
+        data = data[shuffled_rows(data.table, data.y, rng)]
+        periods = read_periods(self.periodic, data.table, self.covariate_positions_)
+        encoder = Encoder.fit(data.table, self.design_, self.covariate_positions_, periods)
+        inputs, sequence, trained = encoder.inputs(data.table), sequence_of(data), []
+        priors = self._priors(encoder, family)
+        densities = {
+            index: log_prior(self.design_.coefficient_names[index % len(encoder.term_sources)], dist)
+            for index, dist in priors.items()
+        }
+        for k, (own, rows, y) in enumerate(family.factors(data.y)):
+            rules = read_rules(
+                self.vary, data.table, encoder, self._named_position(data.table, "groups"), own.outputs
+            )
+            reported = family.factor_labels[k] is not None
+            searched = reported or y.sum() >= MIN_EVENTS
+            expansion = self._lines(own.outputs, reported, searched, [] if k else list(priors))
+            part = replace(data[rows], y=y, offset=data.offset[rows] * (not k))
+            trained.append(
+                train(
+                    part,
+                    inputs if len(rows) == len(data) else inputs[rows],
+                    own,
+                    expansion,
+                    encoder,
+                    rules if reported else replace(rules, specified=()),
+                    None if sequence is None else sequence[rows],
+                    rng,
+                    searched=searched,
+                    nonlinear=self.nonlinear,
+                )
+            )
+        factors, rows = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
+        self.law_ = Law(family, factors, encoder, self.groups_, self.exposure_position_, rows, shape, seed)
+        self.n_iter_, self.converged_ = trained[0].rounds, all(each.converged for each in trained)
+        self.stats_: dict[str, np.ndarray] = {}
+        advice = "The parts' sizes did not settle, so the intervals may be off."
+        if self.inference == "nuts":
+            self._sample(rng)
             advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
-        self.remainder_ = find_remainder(fit, table, order, log_weight, rng) if self.nonlinear else None
+        elif priors:
+            self._apply_priors(densities)
+        self.sigma_ = self._sigma(data[:2000])
+        self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
         if not self.converged_:
             warn(advice, ConvergenceWarning)
-        if crowded := [self.covariate_names_[source] for source in self.fitted_.crowded_categories()]:
+        if crowded := [data.table.names[j] for j in crowded_categories(self.law_)]:
             warn(
                 f"{listed(crowded)} has more levels than the model has room for. The rarest get the pooled "
-                "effect, with wide intervals. Grouping them, or using fewer predictors, makes room."
+                "effect, with wide intervals. As `groups=`, a column can have any number."
             )
 
-    def _sound_rows(self, table: Table, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The shuffled rows less any with a gross outcome, and y on the model's scale, which those set."""
-        return order, y
+    def _lines(self, outputs: int, reported: bool, searched: bool, with_priors: list[int]) -> Expansion:
+        """The constants' priors. A slope that will be read is not shrunk for want of other large ones."""
+        expansion = Expansion.lines(len(self.design_.names) + 1, outputs)
+        expansion.own_variances[np.tile(np.append(np.isinf(self.design_.scale), False), outputs)] = 1
+        expansion.own_variances[with_priors] = VAGUE_VARIANCE
+        if reported:
+            expansion.least_slope_variance = 1 / expansion.width**2
+        if not searched:
+            expansion.own_variances[:-1] = 1e-8
+        return expansion
 
-    def _rows(self, table: Table) -> Rows:
-        coordinates = self.fitted_.coordinates
-        u = coordinates.read(self._covariate_table(table))
-        return Rows(with_intercept(self.design_.matrix(table)), u, coordinates)
+    def _priors(self, encoder: Encoder, family: Family) -> dict[int, Any]:
+        outputs = family.outputs - len(family.factor_labels) + 1
+        return read_priors(self.priors, self.training_, encoder, outputs)
 
-    def _theta(self, table: Table) -> np.ndarray:
-        return self._theta_and_doubt(table, self._rows(table))[0]
+    def _apply_priors(self, densities: dict[int, Any]) -> None:
+        first, terms = self.law_.factors[0], [self._terms()[index] for index in densities]
+        averages, design = (
+            [Values.average(first, term) for term in terms],
+            np.zeros((len(terms), len(first.averages))),
+        )
+        for row, each in zip(design, averages, strict=True):
+            row[each.places] = each.design[0]
+        named = {term.name: densities[term.index] for term in terms}
+        latent, marginals = with_priors(first.latent, design, np.array([term.shift for term in terms]), named)
+        factors = (replace(first, latent=latent), *self.law_.factors[1:])
+        self.law_ = replace(self.law_, factors=factors, marginals=marginals)
 
-    def _theta_and_doubt(self, table: Table, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients, and the variance that the remainder adds to their intercept."""
-        theta = self.fitted_.expansion.coefficients(rows, self.fitted_.mean)
-        if not self.remainder_:
-            return theta, np.zeros(len(theta))
-        step, doubt = self.remainder_.moments(table, np.einsum("ij,ij->i", theta, rows.x))
-        theta[:, -1] += step
-        # It may stand in for an error in a slope, so its whole size is in doubt.
-        return theta, doubt + step**2
+    def _sample(self, rng: np.random.Generator) -> None:
+        from ...learners.sampler import mixed
+        from .pymc_model import sampled
 
-    def _moments(self, table: Table, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        mean, variance = self.fitted_.moments(rows)
-        if not self.remainder_:
-            return mean, variance
-        step, doubt = self.remainder_.moments(table, mean)
-        return mean + step, variance * self.remainder_.uncorrected(table) + doubt
+        self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), rng)
+        self.converged_ = mixed(self.law_.weights(0).reshape(*self.law_.shape, -1), self.stats_)
 
-    def _drawn_predictor(self, rows: slice) -> np.ndarray:
-        """The linear predictor of some training rows: chain × draw × row."""
-        line = self.draws_.weights @ self.fitted_.expansion.design(self._rows(self.training_[rows])).T
-        if not self.remainder_:
-            return line
-        center = line.mean(axis=(0, 1))
-        return center + self.remainder_.held_out[rows] + np.sqrt(1 - self.remainder_.share) * (line - center)
+    def _sigma(self, data: Data) -> float | None:
+        return None
 
-    def _drawn_sigma(self) -> np.ndarray:
-        sigma, noise = self.draws_.sigma, self.remainder_ and self.remainder_.noise
-        return sigma / sigma.mean() * np.sqrt(noise.level) if noise else sigma
+    def _distribution(self, table: Table) -> Any:
+        law = self.law_
+        means, variances, dispersion = law.moments(table)
+        variances += self._unseen_level_variance(
+            table, lambda rows: law.moments(rows)[0][: law.factors[0].latent.expansion.outputs]
+        )
+        return law.family.distribution(means, variances, dispersion)
+
+    @one_blas_thread()
+    def _likelihood(self, rows: Any) -> Any:
+        law = self.law_
+        weights = [law.weights(k) for k in range(len(law.factors))]
+        first = int(np.arange(len(self.outcome_))[rows][:1].sum())
+        return law.given(self.training_[rows], weights, law.noise(first, 0, 0, 0))
+
+    def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+        from .draws import prior_draws
+
+        priors = self._priors(self.law_.encoder, self.law_.whole)
+        return prior_draws(self.law_, self._terms(), priors, self.training_ if with_outcomes else None)
+
+    def _values(self, table: Table, whole: bool, terms: list[Term]) -> list[Values]:
+        """Only rows that have their predictors, `whole` ones, get the remainder in their intercept."""
+        inputs = self.law_.encoder.inputs(table)
+        factors = self.law_.factors
+        forests = [factor.forest(inputs) if whole else None for factor in factors]
+        return [Values.in_rows(factors[term.factor], term, inputs, forests[term.factor]) for term in terms]
+
+    def _by_rows(self, X: Any, answer: Any) -> list[pd.DataFrame]:
+        """`answer` gives each term's rows × results. Returns a frame of rows × terms for each result."""
+        (table, whole), terms = self._read_covariates(X), self._terms()
+        blocks = row_blocks(len(table), len(terms), 20 * BLOCK_ROWS)
+        found = np.concatenate(
+            [answer(self.law_, self._values(table[rows], whole, terms)) for rows in blocks], axis=1
+        )
+        return [pd.DataFrame(each, table.row_labels, [term.name for term in terms]) for each in found.T]

@@ -1,74 +1,76 @@
-"""Posterior draws for the parts that the search chose: from the normal approximation, or by NUTS."""
+"""Posterior and prior draws of the average coefficients, for ArviZ."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import stats
 
-from ...learners.sampler import sample_nuts
-from .density import pymc_model
-from .laplace import Laplace
-
-TUNE = 500
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """Chain × draw arrays on the standardized scale, and the sampler's statistics, if any."""
-
-    weights: np.ndarray
-    sigma: np.ndarray
-    stats: dict[str, np.ndarray]
-
-    def normal(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weights' mean and an upper triangular root of their covariance."""
-        flat = self.weights.reshape(-1, self.weights.shape[-1])
-        mean = flat.mean(axis=0)
-        centered = np.vstack([flat - mean, np.zeros((len(mean), len(mean)))])
-        return mean, linalg.rq(centered.T / np.sqrt(len(flat) - 1), mode="economic")[0]
-
-    def mixed(self) -> bool:
-        """Whether the chains agree, with few divergences. One chain cannot show that."""
-        from arviz_stats.base import array_stats
-
-        if len(self.weights) < 2:
-            return False
-        r_hat = array_stats.rhat(np.moveaxis(self.weights, -1, 0))
-        return bool(r_hat.max() < 1.05 and self.stats["diverging"].mean() < 0.01)
+from ...core.graphs import COMPILE_LOCK
+from ...core.threads import row_blocks
+from ...data.tables import Table
+from ...learners.posterior import Posterior
+from .coefficients import Term, Values
+from .law import Law
+from .priors import log_prior
 
 
-def approximate(fit: Laplace, draws: int, chains: int, rng: np.random.Generator) -> Draws:
-    weights = fit.mean + rng.standard_normal((chains, draws, len(fit.mean))) @ fit.root.T
-    freedom = max(len(fit.y) - fit.determined().sum(), 1.0)
-    return Draws(weights, np.sqrt(fit.noise * freedom / rng.chisquare(freedom, (chains, draws))), {})
+def posterior(
+    law: Law,
+    terms: list[Term],
+    priors: Mapping[int, Any],
+    sigma: float | None,
+    sampler: dict[str, np.ndarray],
+) -> Posterior:
+    weights = [law.weights(k) for k in range(len(law.factors))]
+    averages, log_density = _averages(law, terms, weights), []
+    for term, values in zip(terms, np.moveaxis(averages, -1, 0), strict=True):
+        if not term.factor and term.index in priors:
+            log_density.append(log_prior(term.name, priors[term.index])(values.ravel()))
+        else:
+            spread = np.sqrt(law.factors[term.factor].latent.expansion.prior_variances[term.index])
+            log_density.append(stats.norm.logpdf(weights[term.factor][:, term.index], 0, spread))
+    draws = {"average_coefficient": averages}
+    if sigma is not None:
+        draws["sigma"] = sigma * np.exp(law.log_dispersions().reshape(law.shape) / 2)
+    dims, names = {"average_coefficient": ["term"]}, [term.name for term in terms]
+    log_priors = {"average_coefficient": np.transpose(log_density).reshape(averages.shape)}
+    return Posterior(draws, dims, {"term": names}, log_priors, sampler)
 
 
-def sample(fit: Laplace, draws: int, chains: int, rng: np.random.Generator) -> Draws:
-    expansion, count = fit.expansion, len(fit.mean)
-    design, y = np.empty((0, count)), fit.y
-    if fit.classification:
-        design = np.vstack([expansion.design(block) for _, block in fit.rows.blocks()])
-    else:
-        # The triangular factor has the rows' sums of squares, so a gradient's cost is free of their number.
-        factor = np.empty((0, count + 1))
-        for place, block in fit.rows.blocks():
-            weighted = np.column_stack([expansion.design(block), y[place]]) * np.sqrt(fit.weight[place, None])
-            factor = np.linalg.qr(np.vstack([factor, weighted]), mode="r")
-        design, y = factor[:, :-1], factor[:, -1]
-    data = {
-        "design": design,
-        "root": fit.root,
-        "y": y,
-        **({"power": fit.weight} if fit.classification else {"rows": float(len(fit.y))}),
-        "center": fit.mean,
-        "follows": 1 - fit.determined(),
-        "group": expansion.groups.astype("int32"),
-        "start": np.log([*expansion.variances, fit.noise]) / 2,
-        "free": fit.free.astype(float),
-    }
-    data = {name: np.array(values, order="C") for name, values in data.items()}
-    shape = (count, len(expansion.sizes), fit.classification)
-    found, stats = sample_nuts(
-        pymc_model, shape, data, draws=draws, tune=TUNE, chains=chains, rng=rng, target_accept=0.9
+def prior_draws(
+    law: Law, terms: list[Term], priors: Mapping[int, Any], table: Table | None
+) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    """With the parts and their sizes as they were found. Given rows, it adds outcomes drawn for them."""
+    rng, weights = law.noise(0, 0, 0, 0, 0), []
+    for factor in law.factors:
+        variances = factor.latent.expansion.prior_variances
+        weights.append(np.sqrt(variances) * rng.standard_normal((law.draws, len(variances))))
+    for index in sorted(priors, key=lambda index: terms[index].source < 0):  # an intercept follows its slopes
+        term = terms[index]
+        now = _averages(law, [term], weights).ravel()
+        weights[0][:, index] += (_drawn(priors[index], law.draws, rng) - now) / term.lever[index]
+    prior = {"average_coefficient": _averages(law, terms, weights)}
+    if table is None:
+        return prior, None
+    blocks = (
+        law.given(table[rows], weights, rng).rvs(random_state=rng)
+        for rows in row_blocks(len(table), law.draws)
     )
-    return Draws(found["weights"], np.exp(found["log_scales"][..., -1]), stats)
+    return prior, np.concatenate(list(blocks), axis=-1)
+
+
+def _averages(law: Law, terms: list[Term], weights: list[np.ndarray]) -> np.ndarray:
+    """Chain × draw × term."""
+    values = [Values.average(law.factors[term.factor], term) for term in terms]
+    draws = [each.shift + weights[each.term.factor][:, each.places] @ each.design.T for each in values]
+    return np.hstack(draws).reshape(*law.shape, -1)
+
+
+def _drawn(dist: Any, count: int, rng: np.random.Generator) -> np.ndarray:
+    import pymc as pm
+    import pytensor
+    from pymc.distributions.shape_utils import change_dist_size
+
+    with COMPILE_LOCK, pytensor.config.change_flags(cxx=""):
+        return pm.draw(change_dist_size(dist, (count,)), random_seed=rng, mode="FAST_COMPILE")

@@ -1,98 +1,154 @@
 """The Bayesian personalized regressor and classifier."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
-from scipy import special
+import pandas as pd
 
 from ...base.estimator import Classifier, Regressor
+from ...data.sample import Data
 from ...data.tables import Table
-from ...families.distributions import Predictive, averaged_logit, normal
-from ...shift.outliers import far_outcomes, gross_outcomes
+from ...families.base import Family
+from ...families.categorical import Categorical
+from ...families.choice import choose_family
+from ...families.skewed import Skewed
+from ...shift.base import RatioOption
+from ..base import Covariates
 from .base import BayesianPersonalized
-from .coordinates import Coordinates
 
 SHARED_DOC = """
-
-    Each coefficient is a constant plus a few parts: smooth functions of one or several covariates,
-    random effects of a category's levels, and steps. The marginal likelihood chooses the parts and
-    their sizes, so there is nothing to tune. `fit(X, y, X_target=)` adapts to rows like `X_target`.
-
-    Parameters
-    ----------
     covariates : column names or numbers, or None
-        The columns that the coefficients may depend on: numbers, dates or categories, with or without
-        missing values. The others are the predictors. With None, the predictors are the covariates too.
+        The columns that the coefficients may depend on: numbers, dates or categories. The others are the
+        predictors. With None, the predictors are the covariates too. Any column may have missing values.
+    groups : a column's name, optional
+        Subjects or clusters. They get random intercepts, and intervals allow for them.
+    vary : dictionary or False, optional
+        Interactions that are in the model whatever the search finds, as in {"smokes": ["sex"]}. With False,
+        every slope is constant and the covariates keep their own effects.
+    periodic : dictionary, optional
+        The period of each covariate that repeats, as in {"hour": 24}. A date's period is in days.
+    priors : dictionary, optional
+        PyMC distributions for average coefficients, as in {"smokes": pm.Normal.dist(0, 0.5)}.
     nonlinear : bool
-        Whether to add a remainder, a function of all the columns, where held-out rows show that a line in
-        the predictors misses something. It is part of each row's intercept, and changes no slope.
+        Whether to keep the remainder: curves in the predictors, and a forest where held-out rows show that
+        it helps. It is part of each row's intercept, and changes no slope.
     inference : "laplace" or "nuts"
         "laplace" fixes the parts' sizes at their mode, and the posterior is then normal. "nuts" samples
-        the weights, the sizes and the noise in PyMC. Both use the same parts.
+        `to_pymc()`, which has the same parts.
     density_ratio : DensityRatio, function or None
         How the target differs from the training rows. None estimates it from `X_target`.
     draws, chains : int
-        The shape of `posterior_`.
+        The shape of the posterior draws.
     random_state : int, Generator or None
 
     Attributes
     ----------
     variation_probability_ : Series by term: the probability that the coefficient varies with the covariates.
     covariate_weights_ : Series by covariate: how far it moves the standardized coefficients.
-    parts_ : data frame with the term, shape and covariates of each part that the search chose.
-    remainder_share_ : the share of the lines' held-out loss that the remainder removes; 0 if there is none.
+    parts_ : data frame with the term, shape and covariates of each part.
+    remainder_share_ : the share of the lines' held-out squared error that the remainder removes.
+    family_ : the fitted family, with its `link_name` and `ratio_name`.
     posterior_ : draws of the coefficients' averages over the training rows, and of the noise.
     converged_, n_iter_ : whether the fit settled or the chains mixed, and the rounds of the search.
     """
 
 
 def _documented[Estimator: type](estimator: Estimator) -> Estimator:
-    estimator.__doc__ = f"{estimator.__doc__}{SHARED_DOC}"
+    estimator.__doc__ = f"{(estimator.__doc__ or '').rstrip()}{SHARED_DOC}"
     return estimator
 
 
 @_documented
 class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
-    """Linear regression whose coefficients depend on each row's covariates, with credible intervals."""
+    """Regression whose coefficients depend on each row's covariates, with credible intervals.
 
-    def _sound_rows(self, table: Table, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not far_outcomes(y).any():
-            return order, y
-        covariates = self._covariate_table(table)[order]
-        coordinates = Coordinates.fit(covariates)
-        x = np.hstack([self.design_.matrix(table)[order], coordinates.filled(coordinates.read(covariates))])
-        if not (gross := gross_outcomes(x, y[order])).any():
-            return order, y
-        return order[~gross], self._leave_out(order[gross], table.row_labels)
+    Parameters
+    ----------
+    family : "auto", "gaussian", "t", "poisson", "negativebinomial", "gamma", "hurdle_gamma" or "beta"
+        With "auto", slopes are in the outcome's units, and the noise has any skew and weight of tails.
+        Otherwise coefficients are on the scale of the family's link.
+    exposure : a column's name, optional
+        Such as years at risk. The outcome's mean is proportional to it.
+    """
 
-    def _predict(self, table: Table) -> Predictive:
-        rows, noise = self._rows(table), (self.remainder_ or self.fitted_).noise
-        assert noise is not None
-        return noise.predictive(rows, *self._moments(table, rows))
+    def __init__(
+        self,
+        *,
+        covariates: Covariates = None,
+        family: str = "auto",
+        exposure: str | int | None = None,
+        groups: str | int | None = None,
+        vary: Mapping[str, Sequence[str]] | bool | None = None,
+        periodic: Mapping[str, float] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        nonlinear: bool = True,
+        inference: str = "laplace",
+        density_ratio: RatioOption = None,
+        draws: int = 500,
+        chains: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.covariates, self.family, self.exposure, self.groups = covariates, family, exposure, groups
+        self.vary, self.periodic, self.priors, self.nonlinear = vary, periodic, priors, nonlinear
+        self.inference, self.density_ratio = inference, density_ratio
+        self.draws, self.chains, self.random_state = draws, chains, random_state
 
-    def _likelihood(self, rows: slice) -> Predictive:
-        mean, spread = self._drawn_predictor(rows), 1 / self.row_weights_[rows]
-        if noise := self.remainder_ and self.remainder_.noise:
-            spread = noise.shape.variance(self._rows(self.training_[rows]), mean.mean(axis=(0, 1)))
-        sigma = self._drawn_sigma()[..., None] * np.sqrt(spread)
-        return normal(self.y_center_ + self.y_scale_ * mean, self.y_scale_ * sigma)
+    @property
+    def row_weights_(self) -> np.ndarray:
+        """Each training row's noise is `sigma / sqrt(weight)`."""
+        return self.sigma_**2 / self._noise_variances(self.training_)  # type: ignore[operator]
+
+    def _family(self, data: Data) -> Family:
+        family = choose_family(self.family, Skewed, data, self.outcome_name_, self.exposure)
+        for label, (_, rows, special) in zip(family.factor_labels, family.factors(data.y), strict=True):
+            if label is None:
+                self.left_out_ = tuple(sorted([*self.left_out_, *data.position[rows[special > 0]].tolist()]))
+        return family
+
+    def _sigma(self, data: Data) -> float:
+        return float(np.sqrt(np.average(self._noise_variances(data.table), weights=data.weight)))
+
+    def _noise_variances(self, table: Table) -> np.ndarray:
+        means, _, dispersion = self.law_.moments(table)
+        return self.law_.factors[0].family.predictive(means[0], 0 * means[0], dispersion).var()
 
 
 @_documented
 class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
-    """Logistic regression whose coefficients depend on each row's covariates, with credible intervals."""
+    """Logistic regression whose coefficients depend on each row's covariates, with credible intervals.
 
-    def _logit(self, table: Table) -> np.ndarray:
-        return averaged_logit(*self._moments(table, self._rows(table)))
+    With more than two classes, each coefficient is a class's log odds against the first.
 
-    def _likelihood(self, rows: slice) -> "_Bernoulli":
-        return _Bernoulli(self._drawn_predictor(rows))
+    Parameters
+    ----------
+    """
 
+    _takes_many_classes = True
 
-class _Bernoulli:
-    def __init__(self, logit: np.ndarray) -> None:
-        self.logit = logit
+    def __init__(
+        self,
+        *,
+        covariates: Covariates = None,
+        groups: str | int | None = None,
+        vary: Mapping[str, Sequence[str]] | bool | None = None,
+        periodic: Mapping[str, float] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        nonlinear: bool = True,
+        inference: str = "laplace",
+        density_ratio: RatioOption = None,
+        draws: int = 500,
+        chains: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.covariates, self.groups = covariates, groups
+        self.vary, self.periodic, self.priors, self.nonlinear = vary, periodic, priors, nonlinear
+        self.inference, self.density_ratio = inference, density_ratio
+        self.draws, self.chains, self.random_state = draws, chains, random_state
 
-    def logpdf(self, y: np.ndarray) -> np.ndarray:
-        return special.log_expit((2 * y - 1) * self.logit)
-
-    def rvs(self, random_state: np.random.Generator) -> np.ndarray:
-        return random_state.binomial(1, special.expit(self.logit))
+    def _family(self, data: Data) -> Family:
+        if len(np.unique(data.y)) < len(self.classes_):
+            raise ValueError(
+                f"A class of the outcome {self.outcome_name_!r} has no row whose weight is above zero."
+            )
+        return Categorical.for_outcome(pd.Series(data.y))

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
-from .bases import Basis, Smooth
-from .expansion import Part
-from .laplace import Laplace, posterior_root, spread_of
+from ...learners import group_effects, sandwich
+from ...learners.expansion import Part, times
+from ...learners.features import Basis
+from ...learners.laplace import Laplace, posterior_root
 
 VARIANCES = np.logspace(-7, 1.5, 18)
 MIN_INFORMATION = 0.2
-PROBES = 15
+PROBES = 7
 
 
 def gains(information: np.ndarray, score: np.ndarray, variances: np.ndarray = VARIANCES) -> np.ndarray:
@@ -23,6 +25,12 @@ def gains(information: np.ndarray, score: np.ndarray, variances: np.ndarray = VA
     return (variances * score**2 / (1 + ratio) - np.log1p(ratio)).sum(axis=-1) / 2
 
 
+def held_gain(mean: np.ndarray, covariance: np.ndarray, variance: float) -> float:
+    """What the model would lose without some weights: the Savage-Dickey ratio of densities at zero."""
+    root = posterior_root(covariance / variance, 1e16)
+    return float(np.square(mean @ root).sum() / variance / 2 - np.log(np.diag(root)).sum())
+
+
 def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
     """How many features the data can inform, given each one's ratio of prior to sampling variance."""
     return max(1, int((information > max(floor, min(MIN_INFORMATION, information[0] / 50))).sum()))
@@ -30,90 +38,88 @@ def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
 
 @dataclass(eq=False)
 class Residuals:
-    """A fit in units of its noise. I − explained explainedᵀ is the precision of the outcome under it.
+    """A fit's working rows. Their precision is I − groupedᵀ grouped − explained explainedᵀ.
 
-    `tried` holds each part's information from its last trial, and how many columns `explained` had then.
+    A term's scores count for less by its design effect, in `inflation`. `tried` holds each part's
+    information from its last trial, and how many columns `explained` had then.
     """
 
     fit: Laplace
-    scale: np.ndarray
     levers: np.ndarray
+    grouped: sparse.csr_array | None
     explained: np.ndarray
-    residual: np.ndarray
+    inflation: np.ndarray
+    residual: np.ndarray = field(init=False)
     tried: dict[Part, tuple[np.ndarray, int]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Laplace) -> "Residuals":
-        outcome, precision = fit.working()
-        scale = np.sqrt(precision)
-        design = fit.expansion.design(fit.rows) * scale[:, None]
-        root = fit.root
-        if fit.classification:  # its working outcome has moved since the last solve
-            root = posterior_root(design.T @ design, fit.expansion.variances[fit.expansion.groups])
-        explained = spread_of(design, root)
-        residual = scale * outcome - explained @ ((scale * outcome) @ explained)
-        return cls(fit, scale, (fit.rows.x - fit.expansion.pivots) * scale[:, None], explained, residual)
+    def of(cls, fit: Laplace, sequence: np.ndarray | None) -> "Residuals":
+        root, grouped = fit.solved.root, None
+        if fit.group is not None:
+            grouped = fit.by_group[0] @ group_effects.indicators(fit.group, int(fit.group.max()) + 1, root)
+        inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
+        explained = fit.spread(slice(None), fit.inputs, root)[0]
+        state = cls(fit, fit.solved.levers(fit.inputs.x), grouped, explained, inflation)
+        state.residual = state.unexplained(fit.solved.outcome.ravel())
+        return state
 
-    def rough_gains(
-        self, bases: list[Smooth], terms: np.ndarray, variances: np.ndarray = VARIANCES
-    ) -> np.ndarray:
+    def unexplained(self, columns: np.ndarray) -> np.ndarray:
+        left = columns - self.explained @ (self.explained.T @ columns)
+        return left if self.grouped is None else left - self.grouped.T @ (self.grouped @ columns)
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Working rows summed to the rows that they stand for."""
+        outputs = self.fit.expansion.outputs
+        return values if outputs == 1 else values.reshape(outputs, -1, *values.shape[1:]).sum(axis=0)
+
+    def rough_gains(self, bases: list[Basis], terms: np.ndarray) -> np.ndarray:
         """Bases × variances × terms, as if each basis's columns were orthogonal given the model.
 
-        A column's information is its mean squared product with a few random outcomes whose covariance
-        is the model's precision. That costs the same however many weights the model has.
+        A column's information is its mean squared product with the residuals of a few outcomes that are
+        drawn from the model. That costs the same however many weights the model has.
         """
-        overlap, rotation = np.linalg.eigh(self.explained.T @ self.explained)
-        noise = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.residual), PROBES))
-        shrunk = rotation.T @ (self.explained.T @ noise) / (1 + np.sqrt((1 - overlap).clip(min=0)))[:, None]
-        outcomes = np.column_stack([self.residual, noise - self.explained @ (rotation @ shrunk)])
-        weighted = (self.levers[:, terms, None] * outcomes[:, None]).reshape(len(noise), -1)
-        rough = []
+        fit, rng = self.fit, np.random.default_rng(0)
+        noise = rng.choice([-1.0, 1.0], (len(self.residual), PROBES))
+        prior = fit.expansion.prior_variances
+        # What the weights' prior adds to such residuals, in the posterior's coordinates.
+        pulled = fit.root.T @ (rng.normal(size=(len(prior), PROBES)) / np.sqrt(prior)[:, None])
+        probes = self.unexplained(noise) + self.explained[:, : len(prior)] @ pulled
+        outcomes = np.column_stack([self.residual, probes]).astype(np.float32)
+        levers = self.levers[:, terms, None].astype(np.float32)
+        weighted, rough = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1)), []
         for basis in bases:
-            products = (weighted.T @ self.fit.rows.features(basis)).reshape(len(terms), PROBES + 1, -1)
-            rough.append(
-                gains(np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES), products[:, 0], variances)
-            )
+            products = weighted.T @ fit.inputs.features(basis).astype(np.float32)
+            products = products.astype(float).reshape(len(terms), PROBES + 1, -1)
+            information = np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES)
+            rough.append(gains(information, products[:, 0] / np.sqrt(self.inflation[terms, None])))
         return np.array(rough)
+
+    def exact_gains(self, part: Part, inflation: float) -> np.ndarray:
+        columns = self.columns(part)
+        known, count = self.tried.get(part) or (self._information(columns), 0)
+        overlap = self.explained[:, count:].T @ columns
+        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
+        information, rotation = np.linalg.eigh(self.tried[part][0])
+        return gains(information, self.residual @ columns @ rotation / np.sqrt(inflation))
+
+    def absorb(self, part: Part) -> None:
+        """Account for a new part without refitting the others' variances."""
+        columns = self.columns(part)
+        fresh = self.unexplained(columns)
+        root = posterior_root(columns.T @ fresh, part.variance)
+        self.residual = self.residual - fresh @ (root @ (self.residual @ columns @ root))
+        self.explained = np.vstack([self.explained.T, root.T @ fresh.T]).T
 
     def without(self, part: Part, place: slice) -> np.ndarray:
         """The residual with a part's fit put back."""
         return self.residual + self.columns(part) @ self.fit.mean[place]
 
-    def squares(self) -> np.ndarray:
-        """Each row's squared residual in the outcome's units, corrected for its leverage."""
-        freedom = 1 - np.einsum("ij,ij->i", self.explained, self.explained)
-        return (self.residual / self.scale) ** 2 / freedom.clip(min=1e-6)
-
-    def information(self, columns: np.ndarray) -> np.ndarray:
-        overlap = self.explained.T @ columns
-        return columns.T @ columns - overlap.T @ overlap
-
     def columns(self, part: Part) -> np.ndarray:
-        return part.features(self.fit.rows) * self.levers[:, [part.term]]
+        return times(part.features(self.fit.inputs), self.levers[:, part.term])
 
     def rank(self, basis: Basis, term: int, variance: float) -> int:
         return useful_rank(basis.spectrum * variance * np.square(self.levers[:, term]).sum())
 
-    def exact_gains(self, part: Part, variances: np.ndarray = VARIANCES) -> np.ndarray:
-        columns = self.columns(part)
-        known, count = self.tried.get(part) or (columns.T @ columns, 0)
-        overlap = self.explained[:, count:].T @ columns
-        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
-        information, rotation = np.linalg.eigh(self.tried[part][0])
-        return gains(information, self.residual @ columns @ rotation, variances)
-
-    def absorb(self, part: Part) -> None:
-        """Account for a new part without refitting the others' variances."""
-        columns = self.columns(part)
-        fresh = columns - self.explained @ (self.explained.T @ columns)
-        root = posterior_root(columns.T @ fresh, part.variance)
-        self.residual = self.residual - fresh @ (root @ (self.residual @ columns @ root))
-        self.explained = np.vstack([self.explained.T, root.T @ fresh.T]).T
-
-
-def held_gain(mean: np.ndarray, covariance: np.ndarray, variances: np.ndarray | float) -> float:
-    """What the model would lose without some weights: the Savage-Dickey ratio of densities at zero."""
-    spread = np.sqrt(variances * np.ones(len(mean)))
-    shrinkage, rotation = np.linalg.eigh(covariance / np.outer(spread, spread))
-    shrinkage = shrinkage.clip(min=1e-16)
-    return float(np.sum((mean / spread @ rotation) ** 2 / shrinkage + np.log(shrinkage)) / 2)
+    def _information(self, columns: np.ndarray) -> np.ndarray:
+        sums = np.zeros((0, columns.shape[1])) if self.grouped is None else self.grouped @ columns
+        return columns.T @ columns - sums.T @ sums

@@ -1,115 +1,135 @@
 """The candidates for each round of the search: many shapes screened roughly, and the best in full."""
 
-import numpy as np
+from collections.abc import Hashable
+from itertools import combinations
 
-from . import kernels
-from .bases import Basis, Box, Kernel, Key, Smooth
+import numpy as np
+from scipy import sparse, stats
+
+from ...core.threads import in_parallel
+from ...learners.expansion import Part
+from ...learners.features import UNRELATED, Inputs, Kernel, Process
 from .evidence import VARIANCES, Residuals
-from .expansion import Expansion, Part, Rows
+from .rules import Rules
 from .steps import Scanner
 
-MAX_PAIRED, MAX_TERMS = 8, 24
+LENGTHS = (5.0, 1.5, 0.45)  # in standard deviations of a coordinate
+LENGTH_STEP = 10 / 3
+MAX_AXES, MAX_PAIRED, MAX_TERMS = 16, 6, 24
 ROWS_PER_PAIRED_AXIS = 40
-ROUGH_LANDMARKS, LANDMARKS = 64, 300
-TRIALS, TRIALS_PER_TERM = 16, 8
-EDGE_COST = 3.0
+BINS = 6
+ROUGH_POINTS, POINTS = 48, 200
+TRIALS, TRIALS_PER_TERM = 10, 6
 
 
 class Library:
-    """`joint` holds the kernels learned over many axes, and `rejected` what lost an exact trial."""
+    """`rejected` holds what lost an exact trial."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows, self.scanner, self.bins = rows, Scanner(rows), kernels.binned(rows)
-        self.bases: dict[tuple[Key, int], Smooth] = {}
-        self.joint: list[Kernel] = []
-        self.carrier: Smooth | None = None
-        self.rejected: set[tuple[object, int]] = set()
+    def __init__(self, inputs: Inputs, rules: Rules) -> None:
+        self.inputs, self.rules, self.scanner = inputs, rules, Scanner(inputs, rules)
+        self.categorical, self.bins = inputs.coordinates.categorical, _binned(inputs)
+        self.bases: dict[tuple[Kernel, int], Process] = {}
+        self.rejected: set[tuple[Hashable, int]] = set()
 
-    def basis(self, key: Key, size: int) -> Smooth:
-        if size > ROUGH_LANDMARKS and (rough := self.basis(key, ROUGH_LANDMARKS)).complete:
+    def basis(self, kernel: Kernel, size: int) -> Process:
+        if size > ROUGH_POINTS and (rough := self.basis(kernel, ROUGH_POINTS)).complete:
             return rough
-        if (key, size) not in self.bases:
-            kernel, carried = key
-            if carried:
-                self.bases[key, size] = self.basis((kernel, False), size).carried(self.carrier, self.rows)
-            else:
-                self.bases[key, size] = Smooth.fit(kernel, self.rows.u, self.rows.coordinates, size)
-        return self.bases[key, size]
+        if (kernel, size) not in self.bases:
+            self.bases[kernel, size] = Process.fit(kernel, self.inputs, size)
+            self.inputs.features(self.bases[kernel, size])
+        return self.bases[kernel, size]
 
-    def candidates(self, state: Residuals, learn_joint: bool) -> list[Part]:
-        parts, promise = state.fit.expansion.parts, kernels.promise(state, self.bins)
-        for part in parts:
-            promise[list(part.basis.axes), part.term] += 2
-        promise[:, -1] += 1
-        axes = np.argsort(-promise.max(axis=1), kind="stable")[: kernels.MAX_AXES].tolist()
-        terms = np.argsort(-promise.max(axis=0), kind="stable")[:MAX_TERMS]
-        paired = axes[: min(MAX_PAIRED, len(self.rows) // ROWS_PER_PAIRED_AXIS)]
-        if learn_joint and len(paired) > 1:
-            self.joint.append(kernels.joint_kernel(state, axes, terms))
-        bases = [self.basis(key, ROUGH_LANDMARKS) for key in self._keys(parts, axes, paired)]
-        candidates = self._leading(state, bases, terms)
-        candidates += self._joint_candidates(state, parts + candidates)
-        numbers = [axis for axis in axes if not self.rows.coordinates.categorical[axis]]
-        candidates += [
-            Part(box, term, 1, 1, 0) for box, term in self.scanner.proposals(state, terms, numbers)
-        ]
-        wanted = {*bases, *(part.basis for part in parts + candidates)}
-        self.rows.cache = {basis: features for basis, features in self.rows.cache.items() if basis in wanted}
+    def candidates(self, state: Residuals) -> list[Part]:
+        expansion, screen = state.fit.expansion, self._screen(state)
+        for part in expansion.parts:
+            screen[list(part.basis.axes), part.term] += 2
+        screen[:, expansion.width - 1 :: expansion.width] += 1
+        screen[~self.rules.single_axes(expansion.terms)] = -np.inf
+        ranked = np.argsort(-screen.max(axis=1), kind="stable")
+        terms = np.argsort(-screen.max(axis=0), kind="stable")[:MAX_TERMS]
+        intercepts = np.arange(expansion.width - 1, expansion.terms, expansion.width)
+        candidates, numbers, used = [], [], {part.basis for part in expansion.parts}
+        for covariates, own in [
+            (True, np.union1d(terms[screen.max(axis=0)[terms] > -np.inf], intercepts)),
+            (False, intercepts),
+        ]:
+            axes = ranked[self.rules.is_covariate[ranked] == covariates][:MAX_AXES].tolist()
+            bases = in_parallel(
+                lambda kernel: self.basis(kernel, ROUGH_POINTS), self._kernels(expansion.parts, axes)
+            )
+            candidates += self._leading(state, bases, own) if bases else []
+            numbers += [
+                axis for axis in axes if self.inputs.coordinates.axes[axis].kind in ("number", "angle")
+            ]
+            used |= set(bases)
+        candidates += [Part(step, term, 1, 1) for step, term in self.scanner.proposals(state, terms, numbers)]
+        used |= {part.basis for part in candidates}
+        self.inputs.cache = {basis: each for basis, each in self.inputs.cache.items() if basis in used}
         return candidates
 
-    def _joint_candidates(self, state: Residuals, present: list[Part]) -> list[Part]:
-        """A few landmarks say too little about many axes, so the intercept always tries these in full."""
-        term = self.rows.x.shape[1] - 1
-        taken = {part.basis.key for part in present if part.term == term}
-        bases = [
-            self.basis((kernel, False), LANDMARKS) for kernel in self.joint if (kernel, False) not in taken
-        ]
-        return [Part(basis, term, state.rank(basis, term, 1.0), 1.0, 0) for basis in bases]
+    def _screen(self, state: Residuals) -> np.ndarray:
+        """Axes × terms: the evidence for a different coefficient in each bin, in standard errors above chance."""
+        scores, masses = state.by_row(state.levers * state.residual[:, None]), state.by_row(state.levers**2)
+        squares = np.array(
+            [np.mean((each @ scores) ** 2 / (each @ masses + 1e-9), axis=0) for each in self.bins]
+        )
+        freedom = np.array([[each.shape[0]] for each in self.bins])
+        usual = np.mean(state.residual**2) + 1e-300
+        return (np.cbrt(squares / usual) - 1) * np.sqrt(4.5 * freedom)  # Wilson and Hilferty
 
-    def _keys(self, parts: list[Part], axes: list[int], paired: list[int]) -> list[Key]:
-        categorical = self.rows.coordinates.categorical
-        keys = [(kernel, False) for kernel in kernels.simple_kernels(axes, paired, categorical) + self.joint]
-        # Without this rival, one date's shock is fitted as a steep trend, and carried on to later dates.
-        shocks = [((axis, kernels.UNRELATED),) for axis in axes if kernels.on_grid(self.rows.u[:, axis])]
-        keys += [(kernel, False) for kernel in shocks]
-        if self.carrier:
-            keys += [(kernel, True) for kernel in kernels.simple_kernels(paired, [], categorical) + shocks]
-        for part in parts:
-            if isinstance(part.basis, Smooth):
-                kernel, carried = part.basis.key
-                keys += [
-                    (each, carried) for each in [kernel, *kernels.neighbours(kernel, paired, categorical)]
-                ]
-        return list(dict.fromkeys(keys))
+    def _kernels(self, parts: list[Part], axes: list[int]) -> list[Kernel]:
+        """Each axis at three lengths, pairs, all together, and those in use rescaled or with one more axis."""
+        paired = axes[: min(MAX_PAIRED, len(self.inputs) // ROWS_PER_PAIRED_AXIS)]
+        kernels: list[Kernel] = [(self._factor(axis, length),) for axis in axes for length in LENGTHS]
+        kernels += [tuple(map(self._factor, pair)) for pair in combinations(sorted(paired), 2)]
+        if len(paired) > 2:
+            kernels += [tuple((axis, LENGTHS[0]) for axis in sorted(each)) for each in (paired, axes)]
+        for kernel in [part.basis.kernel for part in parts if isinstance(part.basis, Process)]:
+            if kernel[0][0] in axes:
+                kernels += [kernel, *(_rescaled(kernel, step) for step in (LENGTH_STEP, 1 / LENGTH_STEP))]
+                others = [axis for axis in paired if axis not in dict(kernel)] if len(kernel) < 4 else []
+                kernels += [tuple(sorted([*kernel, self._factor(axis)])) for axis in others]
+        return list(dict.fromkeys(kernels))
 
-    def _leading(self, state: Residuals, bases: list[Smooth], terms: np.ndarray) -> list[Part]:
-        parts, ranked = state.fit.expansion.parts, []
-        closed = self.rejected | {(part.basis.key, part.term) for part in parts}
-        for basis, rough in zip(bases, state.rough_gains(bases, terms), strict=True):
+    def _factor(self, axis: int, length: float = LENGTHS[1]) -> tuple[int, float]:
+        if self.inputs.coordinates.axes[axis].kind in ("binary", "gap"):
+            return axis, LENGTHS[1]
+        return axis, UNRELATED if self.categorical[axis] else length
+
+    def _leading(self, state: Residuals, bases: list[Process], terms: np.ndarray) -> list[Part]:
+        expansion, ranked = state.fit.expansion, []
+        closed = self.rejected | {(part.basis.key, part.term) for part in expansion.parts}
+        for basis, rough in zip(bases, state.rough_gains([*bases], terms), strict=True):
             for term, gain, best in zip(terms.tolist(), rough.max(axis=0), rough.argmax(axis=0), strict=True):
-                if gain > 1 and (basis.key, term) not in closed:
-                    worth = gain - prior_cost(basis, term, state.fit.expansion, len(self.bins))
-                    ranked.append((worth, basis.key, term, 10 * VARIANCES[best]))
-        leading: list[Part] = []
-        for worth, key, term, variance in sorted(ranked, key=lambda each: -each[0]):
+                if gain > 1 and (basis.key, term) not in closed and self.rules.allows(term, basis.axes):
+                    worth = gain - self.rules.cost(basis, term, expansion.parts, expansion.terms)
+                    ranked.append((worth, basis.kernel, term, 10 * VARIANCES[best]))
+        leading: list[tuple[Kernel, int, float]] = []
+        for worth, kernel, term, variance in sorted(ranked, key=lambda each: -each[0]):
             if worth < -2 or len(leading) == TRIALS + len(terms):
                 break
-            if sum(part.term == term for part in leading) < TRIALS_PER_TERM:
-                basis = self.basis(key, LANDMARKS)
-                leading.append(Part(basis, term, state.rank(basis, term, variance), variance, 0))
-        return leading
+            if sum(each[1] == term for each in leading) < TRIALS_PER_TERM:
+                leading.append((kernel, term, variance))
+        in_parallel(lambda kernel: self.basis(kernel, POINTS), dict.fromkeys(each[0] for each in leading))
+        full = [(self.basis(kernel, POINTS), term, variance) for kernel, term, variance in leading]
+        return [
+            Part(basis, term, state.rank(basis, term, variance), variance) for basis, term, variance in full
+        ]
 
 
-def prior_cost(basis: Basis, term: int, expansion: Expansion, axes: int) -> float:
-    """Minus a part's log prior odds: the choice of a term and of axes, cheaper among those in use."""
-    parts, terms = expansion.parts, len(expansion.pivots)
+def _rescaled(kernel: Kernel, step: float) -> Kernel:
+    return tuple(
+        (k, length if length == UNRELATED else max(round(length * step, 4), 2 * UNRELATED))
+        for k, length in kernel
+    )
 
-    def choice(item: int, used: set[int], among: int) -> float:
-        return float(np.log(len(used)) / 2 if item in used else np.log(among))
 
-    cost = 1 + choice(term, {terms - 1, *(part.term for part in parts)}, terms)
-    if any(part.basis.key == basis.key for part in parts):
-        return cost
-    used = {axis for part in parts for axis in part.basis.axes}
-    cost += min(sum(choice(axis, used, axes) for axis in basis.axes), len(basis.axes) + float(np.log(axes)))
-    return cost + (EDGE_COST * len(basis.edges) if isinstance(basis, Box) else 0)
+def _binned(inputs: Inputs) -> list[sparse.csr_array]:
+    """For each axis, bins × rows indicators: a category's levels, or a number's quantile ranges."""
+    indicators = []
+    for values, categorical in zip(inputs.u.T, inputs.coordinates.categorical, strict=True):
+        values = np.nan_to_num(values, nan=-1e9)
+        bins = values if categorical else stats.rankdata(values) * BINS // (len(values) + 1)
+        codes = np.unique(bins, return_inverse=True)[1]
+        indicators.append(sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))))
+    return indicators

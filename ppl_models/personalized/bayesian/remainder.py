@@ -1,90 +1,102 @@
-"""What a line in the predictors leaves out: smooth bends over all the columns, and then a forest."""
+"""A forest on a fit's residuals, with a weight that held-out folds have checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.tables import Table
-from .coordinates import Coordinates
-from .expansion import BLOCK_ROWS, Rows
-from .fitted import Fitted
-from .holdout import Holdout, deal_folds
-from .laplace import Laplace
-from .noise import Noise
-from .training import train
-from .trees import Grower, Trees
-from .weighting import importance
+from ...data.folds import deal_folds
+from ...learners.features import BLOCK_ROWS, KEPT_BLOCKS, Inputs
+from ...learners.forest import Forest, Growth, missing_beyond
+from ...learners.laplace import Laplace
 
-MIN_ROWS = 50
-FOREST_BLOCKS = 5
-MIN_SHARE, MAX_SHARE = 0.005, 1 - 1e-6  # a perfect fit keeps some noise
+MIN_ROWS, MAX_ROWS = 50, KEPT_BLOCKS * BLOCK_ROWS
+FOLDS, TREES_PER_FOLD = 10, 10
+GROWTH = Growth(column_share=0.5, min_leaf=2, max_rows=MAX_ROWS)
+PRIOR_WEIGHT, PRIOR_STD = 0.9, 0.3  # given that the forest finds anything
+HOPELESS = -1000.0  # the log Bayes factor times the rows tested, at which any gain left to find is slight
+MIN_SHARE = 0.005  # of the held-out loss
+INFORMATION_FLOOR = 0.3  # of its mean, so that a small error in a probability near 0 is no leap in its logit
 
 
 @dataclass(frozen=True, eq=False)
 class Remainder:
-    """`share` is the part of the line's held-out loss that it removes, and `noise` is what then remains.
+    """The forest reads the `axes` in that order. `leverage` is how far it follows a row's own outcome."""
 
-    `held_out` moves each training row's fitted line to the prediction from folds that did not see it.
-    """
+    forest: Forest
+    axes: np.ndarray
+    weight: float
+    leverage: float
+    least_information: float
 
-    coordinates: Coordinates
-    bends: Fitted | None
-    trees: Trees | None
-    noise: Noise | None
-    share: float
-    held_out: np.ndarray
+    def mean(self, inputs: Inputs) -> np.ndarray:
+        """Outputs × rows."""
+        return self.weight * self.forest.predict(_cells(inputs, self.axes)).T
 
-    def moments(self, table: Table, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its mean and variance in rows whose linear predictor is `line`."""
-        rows = _rows(self.coordinates, table)
-        mean, variance = self.bends.moments(rows) if self.bends else np.zeros((2, len(rows)))
-        return mean + (self.trees.step(rows, line + mean) if self.trees else 0), variance
-
-    def uncorrected(self, table: Table) -> np.ndarray:
-        """The share of the line's variance that stands. Among familiar rows, its errors are corrected too."""
-        return 1 - self.share * (1 - self.coordinates.novelty(self.coordinates.read(table)).max(axis=1))
+    def variance(self, information: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """What a posterior with its leverage has, in rows with this information about each output."""
+        return self.leverage / np.maximum(information, self.least_information / dispersion)
 
 
 def find_remainder(
-    line: Laplace, table: Table, order: np.ndarray, log_weight: np.ndarray, rng: np.random.Generator
-) -> Remainder | None:
-    """None unless held-out rows favour one. The line's rows, and their log weights, are `table[order]`."""
-    held_out, sample = np.zeros(len(table)), slice(FOREST_BLOCKS * BLOCK_ROWS)
-    table, classification = table[order], line.classification
-    coordinates = Coordinates.fit(table)
-    if len(table) < MIN_ROWS or not coordinates.axes:
+    fit: Laplace, relevance: np.ndarray, rng: np.random.Generator
+) -> tuple[Remainder, np.ndarray] | None:
+    """With the first rows' linear predictors from folds that did not see them; or None if it does not help."""
+    inputs, count = fit.inputs[:MAX_ROWS], min(len(fit.y), MAX_ROWS)
+    if count < MIN_ROWS or not inputs.u.shape[1]:
         return None
     # Axes go by what they hold, so that the order of the columns cannot change a tree.
-    signatures = rng.normal(size=len(table)) @ coordinates.filled(coordinates.read(table))
-    coordinates = coordinates.arranged(np.argsort(signatures, kind="stable"))
-    rows, relevance = _rows(coordinates, table), importance(log_weight[sample])
-    grower = Grower(coordinates.filled(rows.u[sample]), line.y[sample], relevance, classification, rng)
-    holdout = plain = Holdout.of(line, deal_folds(table.values[sample]))
-    trial, before = grower.trial(holdout, may_give_up=True), grower.deviance(plain.out_of_fold)
-    if not trial.weight:
+    axes = np.argsort(rng.normal(size=count) @ np.nan_to_num(inputs.u), kind="stable")
+    cells, y, dispersion = _cells(inputs, axes), fit.y[:count], fit.dispersion[:count]
+    fold = deal_folds(None if fit.group is None else fit.group[:count], count, FOLDS)
+    by_fold = fit.held_out_by_fold(fold)
+    root = fit.family.derivatives(y, fit.eta[:, :count], dispersion)[1]
+    # Rows count alike whatever their dispersion, as they do in a squared error.
+    information = np.square(root).sum(axis=1) * dispersion
+    least = INFORMATION_FLOOR * float(information.mean())
+    information = np.maximum(information, least)
+    weight, counted = fit.weight[:count] * information.mean(axis=0), relevance[:count] * information
+    forests, (residuals, steps, scatter, eta) = [], np.zeros((4, *information.shape))
+    for k, without in enumerate(by_fold):
+        held, residual = (
+            fold == k,
+            fit.family.derivatives(y, without, dispersion)[0] * dispersion / information,
+        )
+        forests.append(
+            Forest.grow(cells, residual.T, weight * ~held, rng, trees=TREES_PER_FOLD, growth=GROWTH)
+        )
+        by_tree = forests[-1].each_tree(cells[held])
+        residuals[:, held], eta[:, held], steps[:, held] = (
+            residual[:, held],
+            without[:, held],
+            by_tree.mean(axis=0).T,
+        )
+        # What the steps lose by having fewer trees than the whole forest.
+        scatter[:, held] = by_tree.var(axis=0, ddof=1).T / TREES_PER_FOLD * (1 - 1 / len(by_fold))
+        slope, evidence = weigh(
+            (counted * residuals * steps).sum(axis=0), np.sum(counted * (steps**2 - scatter))
+        )
+        if evidence * np.count_nonzero(fold <= k) < HOPELESS:
+            return None
+    left = residuals - slope * steps
+    loss = np.sum(counted * (left**2 - slope**2 * scatter))
+    if evidence <= 0 or loss > (1 - MIN_SHARE) * np.sum(counted * residuals**2):
         return None
-
-    offset = np.append(plain.mean, line.fitted[sample.stop :])
-    bends, fit = train(rows, line.y, log_weight, classification, len(table.columns), offset)
-    if any(part.chosen for part in bends.expansion.parts):
-        bent = plain + Holdout.of(fit, plain.folds)
-        if grower.deviance(bent.out_of_fold) < before:
-            holdout, trial = bent, grower.trial(bent, may_give_up=False)
-
-    mean, first = holdout.out_of_fold + trial.steps, slice(BLOCK_ROWS)
-    share = min(1 - (grower.deviance(mean) - trial.excess) / before, MAX_SHARE)
-    if share < MIN_SHARE:
-        return None
-    variance = holdout.variance - share * plain.variance
-    noise = None if classification else Noise.fit(line, relevance, mean[first], variance[first])
-    trees = grower.grow(holdout.mean, trial.weight) if trial.weight else None
-    found = Remainder(coordinates, None if holdout is plain else bends, trees, noise, share, np.empty(0))
-    held_out[order[sample]] = mean - line.fitted[sample]
-    if len(table) > sample.stop:
-        held_out[order[sample.stop :]] = found.moments(table[sample.stop :], offset[sample.stop :])[0]
-    return replace(found, held_out=held_out)
+    forest, first = Forest.join(forests), np.s_[:, :2000]
+    own = slope * (forest.predict(cells[:2000]).T - steps[first])
+    leverage = np.sum(own * (counted * left)[first]) / np.sum((counted * left**2)[first] + 1e-300)
+    return Remainder(forest, axes, slope, float(np.clip(leverage, 0, 0.5)), least), eta + slope * steps
 
 
-def _rows(coordinates: Coordinates, table: Table) -> Rows:
-    """Every column is a covariate, and the intercept is the only term."""
-    return Rows(np.ones((len(table), 1)), coordinates.read(table), coordinates)
+def weigh(products: np.ndarray, squares: float) -> tuple[float, float]:
+    """The posterior mean of the residuals' slope on the steps, and its log Bayes factor against 0."""
+    if squares <= 0:
+        return 0.0, 0.0
+    slope, variance = products.sum() / squares, products @ products / squares**2 + 1e-12
+    total = variance + PRIOR_STD**2
+    evidence = max(slope, 0) ** 2 / variance - (slope - PRIOR_WEIGHT) ** 2 / total + np.log(variance / total)
+    return float(max(PRIOR_WEIGHT + (slope - PRIOR_WEIGHT) * PRIOR_STD**2 / total, 0)), float(evidence / 2)
+
+
+def _cells(inputs: Inputs, axes: np.ndarray) -> np.ndarray:
+    """A value beyond the training range counts as missing: the last date's residuals are no forecast."""
+    return missing_beyond(inputs.u, inputs.coordinates.lowest, inputs.coordinates.highest)[:, axes]

@@ -1,67 +1,70 @@
 """A forward and backward search for the parts that the marginal likelihood supports."""
 
 import heapq
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.notices import progress
-from .bases import Smooth
+from ...families.base import Family
+from ...learners.dispersion import Dispersion
+from ...learners.expansion import Part
+from ...learners.features import Contrasts
+from ...learners.laplace import Laplace
 from .evidence import VARIANCES, Residuals, held_gain, useful_rank
-from .expansion import Part
-from .laplace import Laplace
-from .library import Library, prior_cost
-from .noise import NoiseShape
-from .pivots import move_pivots
+from .library import Library
+from .rules import Rules
 
 MAX_ROUNDS = 10
-JOINT_ROUNDS = (0, 2)
 MAX_WEIGHTS = 1000
 MIN_GAIN = 0.0025  # nats a row, for another round
-CARRIER_FREEDOM = 0.025  # parameters a row
-CARRIER_SHARE = 0.2  # of the outcome's variance
-CARRIER_SPREAD = 0.2  # its correlation with the size of the residuals
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
 
 class Search:
-    """Each round adds the candidates that pay their cost, refits, and drops the parts that no longer do."""
+    """Each round adds the candidates that pay their cost, refits, and drops the parts that no longer do.
 
-    def __init__(self, fit: Laplace) -> None:
-        self.fit, self.rows, self.expansion = fit, fit.rows, fit.expansion
-        self.library = Library(fit.rows)
-        self.shape: NoiseShape | None = None
+    `log_odds` holds the posterior log odds of each part in use, and of each that lost in the last round.
+    """
+
+    def __init__(self, fit: Laplace, rules: Rules, sequence: np.ndarray | None) -> None:
+        self.fit, self.rules, self.sequence, self.expansion = fit, rules, sequence, fit.expansion
+        self.library, self.dispersion, self.weight = Library(fit.inputs, rules), Dispersion(), fit.weight
+        self.log_odds: dict[Part, float] = {}
         self.rounds = 0
 
-    def run(self) -> None:
-        self.fit.update(20)
-        self._reweigh(Residuals.of(self.fit))
-        self.fit.update(5)
-        for round_ in progress(range(MAX_ROUNDS if self.library.bins else 0), "Searching"):
-            self.rounds = round_
-            state = Residuals.of(self.fit)
-            gained = self._add(state, self.library.candidates(state, self.rounds in JOINT_ROUNDS))
-            if not gained:
+    def run(self, rounds: int = MAX_ROUNDS) -> Residuals:
+        self.fit.update(20, 0.5)
+        self._reweigh(first=True)
+        self.fit.update(5, 0.5)
+        state = Residuals.of(self.fit, self.sequence)
+        for self.rounds in progress(range(rounds if self.library.bins else 0), "Searching"):  # noqa: B020
+            gained = self._add(state, self.library.candidates(state))
+            state = self._refit() if gained else state
+            if gained < max(1.0, MIN_GAIN * len(self.fit.y)):
                 break
-            self._refit()
-            if self.rounds == 0:
-                self._choose_carrier()
-            if gained < max(1.0, MIN_GAIN * len(self.rows)) and self.rounds >= JOINT_ROUNDS[-1]:
-                break
+        return state
+
+    def _inflation(self, state: Residuals, part: Part) -> float:
+        """Differences between groups inflate a term's scores, but are the very evidence for a part by group."""
+        return 1.0 if self.rules.follows_group(part.basis) else float(state.inflation[part.term])
 
     def _add(self, state: Residuals, candidates: list[Part]) -> float:
         """Add the best candidate while one pays its cost. A gain is recomputed only when it leads."""
         queue = [(-np.inf, k, -1) for k in range(len(candidates))]
-        gained, added = 0.0, 0
+        gained, added, parts = 0.0, 0, self.expansion.parts
         best_of_term: dict[int, float] = {}
+        self.log_odds = {part: odds for part, odds in self.log_odds.items() if part in parts}
         while queue:
             loss, k, seen = heapq.heappop(queue)
             part = candidates[k]
             if seen >= 0 and -loss < best_of_term.get(part.term, 0) / 10:
                 continue  # it can wait until the term's larger parts have settled
             if seen < added:
-                exact = state.exact_gains(part)
+                exact = state.exact_gains(part, self._inflation(state, part))
                 part.variance = float(VARIANCES[exact.argmax()])
-                part.cost = prior_cost(part.basis, part.term, self.expansion, len(self.library.bins))
+                part.cost = self.rules.cost(part.basis, part.term, parts, self.expansion.terms)
+                self.log_odds[part] = float(exact.max() - part.cost)
                 if exact.max() > part.cost:
                     heapq.heappush(queue, (round(part.cost - exact.max(), 6), k, added))
                 elif self.rounds > 1:
@@ -70,79 +73,76 @@ class Search:
                 best_of_term.setdefault(part.term, -loss)
                 part.rank = min(part.rank, state.rank(part.basis, part.term, part.variance))
                 state.absorb(part)
-                self.expansion.parts.append(part)
+                parts.append(part)
                 gained, added = gained - loss, added + 1
+        self.log_odds = {part: odds for part, odds in self.log_odds.items() if part in parts or odds < 0}
         return gained
 
-    def _choose_carrier(self) -> None:
-        """If one smooth part sets the outcome's level and spread, start again with shapes that follow it."""
+    def _refit(self) -> Residuals:
         fit = self.fit
-        levels = [
-            (float(np.var(part.features(self.rows) @ fit.mean[place])), part, part.basis, place)
-            for part, place in self.expansion.placed()
-            if part.term == len(self.expansion.pivots) - 1 and isinstance(part.basis, Smooth)
-        ]
-        if not levels or fit.classification:
-            return
-        share, part, basis, place = max(levels, key=lambda each: each[0])
-        # The carrier's weights are used as if known, which is harmless only if they are few.
-        if share < CARRIER_SHARE or fit.determined()[place].sum() > CARRIER_FREEDOM * len(self.rows):
-            return
-        carrier = basis.as_carrier(fit.mean[place], self.rows)
-        if (
-            np.corrcoef(carrier.features(self.rows)[:, 0], np.abs(fit.working()[0] - fit.fitted))[0, 1]
-            > CARRIER_SPREAD
-        ):
-            self.library.carrier, self.expansion.parts = carrier, [part]
-            self.expansion.pivots[:] = 0
-            fit.update(4, 0.5)
-
-    def _refit(self) -> None:
-        fit = self.fit
-        allot_ranks(fit, min(MAX_WEIGHTS, 100 + len(self.rows) // 2))
+        allot_ranks(fit, min(MAX_WEIGHTS, 100 + len(fit.y) // 2))
         fit.update(4, 0.5)
-        state = Residuals.of(fit)
-        move_pivots(state, may_jump=self.rounds < 3)
-        self.library.scanner.sharpen(state)
-        self._reweigh(state)
+        self.library.scanner.sharpen(Residuals.of(fit, self.sequence))
+        self._reweigh()
         fit.update(4, 0.5)
-        if self._prune():
+        state = Residuals.of(fit, self.sequence)
+        if self._prune(state):
             fit.update(2, 0.5)
+            state = Residuals.of(fit, self.sequence)
+        return state
 
-    def _reweigh(self, state: Residuals) -> None:
+    def _reweigh(self, first: bool = False) -> None:
         fit = self.fit
-        if not fit.classification:
-            squares = state.squares()
-            self.shape = NoiseShape.fit(self.rows, fit.fitted, squares)
-            variance = self.shape.variance(self.rows, fit.fitted)
-            usual = np.mean(squares / variance) + 1e-300
-            fit.weight = 1 / np.maximum(variance, squares / (usual * MAX_SQUARE))
+        if not fit.family.has_dispersion:
+            return
+        mean, variance = fit.held_out(len(fit.y))
 
-    def _prune(self) -> bool:
+        def density(family: Family, dispersion: np.ndarray) -> np.ndarray:
+            return family.distribution(mean, variance + fit.blur, dispersion).logpdf(fit.y)
+
+        known = density, fit.inputs, mean[0], self.weight
+        self.dispersion = replace(self.dispersion, level=self.dispersion.level + np.log(fit.noise))
+        if first:
+            self.dispersion, fit.family = self.dispersion.with_shape(fit.family, *known)
+        self.dispersion = self.dispersion.refitted(fit.family, *known, steps=3)
+        fit.dispersion, fit.noise = self.dispersion(fit.inputs, fit.eta[0]), 1.0
+        score, root = fit.family.derivatives(fit.y, fit.eta, fit.dispersion)
+        squares = (score[0] / root[0, 0]) ** 2 / (1 + fit.blur * root[0, 0] ** 2)
+        fit.weight = self.weight / np.maximum(squares / (MAX_SQUARE * squares.mean() + 1e-300), 1)
+
+    def _prune(self, state: Residuals) -> bool:
         """Drop, worst first, the parts that no longer pay their cost."""
         mean, covariance = self.fit.mean, self.fit.root @ self.fit.root.T
-        placed, count = self.expansion.placed(), len(self.expansion.parts)
+        placed = [(part, place) for part, place in self.expansion.placed() if part.cost is not None]
+        count = len(self.expansion.parts)
 
         def worth(part: Part, place: slice) -> float:
-            return held_gain(mean[place], covariance[place, place], part.variance) - part.cost + 0.5
+            discounted = mean[place] / np.sqrt(self._inflation(state, part))
+            self.log_odds[part] = held_gain(discounted, covariance[place, place], part.variance) - (
+                part.cost or 0
+            )
+            return self.log_odds[part] + 0.5
 
         for _, k in sorted((value, k) for k, each in enumerate(placed) if (value := worth(*each)) < 0):
             part, place = placed[k]
             if worth(part, place) < 0:
-                slopes = np.linalg.solve(covariance[place, place], covariance[place]).T
+                slopes = np.linalg.lstsq(covariance[place, place], covariance[place])[0].T
                 mean, covariance = mean - slopes @ mean[place], covariance - slopes @ covariance[place]
                 self.expansion.parts.remove(part)
+                self.library.rejected.add((part.basis.key, part.term))
+        if len(self.expansion.parts) < count:
+            for part, place in placed:
+                if part in self.expansion.parts:
+                    worth(part, place)
         return len(self.expansion.parts) < count
 
 
-def allot_ranks(fit: Laplace, budget: int) -> None:
-    """Give each part the features that the data can inform, or the best of them within the budget."""
-    expansion, precision = fit.expansion, fit.working()[1]
-    informations = [
-        part.basis.spectrum * part.variance * (precision @ expansion.lever(fit.rows, part.term) ** 2)
-        for part in expansion.parts
-    ]
+def allot_ranks(fit: Laplace, budget: int, scale: float = 1.0) -> None:
+    """Give each part the features that `scale` times the rows can inform, or the best within the budget."""
+    parts = [part for part in fit.expansion.parts if not isinstance(part.basis, Contrasts)]
+    mass = scale * fit.information()
+    informations = [part.basis.spectrum * part.variance * mass[part.term] for part in parts]
     ordered = np.sort(np.concatenate([[0], *informations]))[::-1]
     floor = ordered[min(budget, len(ordered) - 1)] * (1 + 1e-6)
-    for part, information in zip(expansion.parts, informations, strict=True):
+    for part, information in zip(parts, informations, strict=True):
         part.rank = useful_rank(information, floor)

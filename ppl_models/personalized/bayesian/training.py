@@ -1,98 +1,192 @@
-"""From rows to a fitted model: search on a sample, then fit the parts that were found to every row."""
+"""From rows to a fitted factor: search on a sample, then fit the parts that were found to every row."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy.special import expit, logsumexp
 
-from .bases import Basis, Smooth
-from .evidence import Residuals
-from .expansion import BLOCK_ROWS, Expansion, Part, Rows
-from .fitted import Fitted
-from .holdout import Holdout
-from .laplace import Laplace
-from .noise import Noise
-from .pivots import PivotDoubt
-from .search import Search, allot_ranks
-from .variation import covariate_effects, weigh_variation
-from .weighting import choose_powers, importance, row_weights
+from ...data.sample import Data, evidence_weights
+from ...families.base import Family
+from ...learners import sandwich
+from ...learners.dispersion import Dispersion
+from ...learners.expansion import Expansion, Part
+from ...learners.features import BLOCK_ROWS, UNRELATED, Basis, Contrasts, Inputs, Process
+from ...learners.laplace import Laplace
+from ...learners.latent import Latent
+from .encoding import Encoder
+from .evidence import gains, held_gain
+from .factor import Factor
+from .interactions import EFFECTS, MAX_LEVELS, weigh_interactions
+from .library import POINTS
+from .remainder import MAX_ROWS, Remainder, find_remainder
+from .rules import Rules
+from .search import MAX_ROUNDS, Search, allot_ranks
 
-MAX_LANDMARKS = 1200
-LANDMARKS_PER_FEATURE = 4
+MAX_POINTS, POINTS_PER_FEATURE = 1200, 4
 MAX_WEIGHTS = 2500
-INTERCEPT_VARIANCE = 25.0
+SPECIFIED_VARIANCE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The fitted factor, and how the fit went."""
+
+    factor: Factor
+    converged: bool
+    rounds: int
 
 
 def train(
-    rows: Rows,
-    y: np.ndarray,
-    log_weight: np.ndarray,
-    classification: bool,
-    covariates: int,
-    offset: np.ndarray,
-) -> tuple[Fitted, Laplace]:
-    """The rows must be in random order. `log_weight` is each one's log density ratio."""
-    expansion, sample = _constant_expansion(rows.x), slice(BLOCK_ROWS)
-    search = Search(
-        Laplace(
-            expansion, rows[sample], y[sample], np.ones_like(y[sample]), classification, offset=offset[sample]
+    data: Data,
+    inputs: Inputs,
+    family: Family,
+    expansion: Expansion,
+    encoder: Encoder,
+    rules: Rules,
+    sequence: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    searched: bool = True,
+    nonlinear: bool = True,
+) -> Training:
+    """The rows must be in random order. `sequence` is their order in time, if they may have one."""
+    origin = family.link(np.average(family.statistics(data.y), axis=1, weights=data.weight))
+    origin = origin - np.log(np.average(np.exp(data.offset), weights=data.weight))
+    sample = inputs if len(data) <= BLOCK_ROWS else inputs[:BLOCK_ROWS]
+    expansion.parts += [_specified(term, axis, sample) for term, axis in rules.specified]
+    first = _laplace(
+        data[:BLOCK_ROWS], sample, family, expansion, encoder, origin, sampled=sample is not inputs
+    )
+    search = Search(first, rules, None if sequence is None else sequence[:BLOCK_ROWS])
+    state = search.run(MAX_ROUNDS if searched else 0)
+
+    fit = _laplace(data, inputs, first.family, expansion, encoder, origin, first)
+    fit.dispersion = search.dispersion(inputs, fit.eta[0])
+    _enlarge_bases(first, inputs)
+    tolerance = 0.05 + len(expansion.parts) / 100
+    fit.update(40, tolerance)
+    log_odds, faint, unresolved = weigh_interactions(state, fit, rules)
+    curves = [part for part in expansion.parts if rules.is_curve(part.basis)]
+    lines = [part for part in expansion.parts if part not in curves]
+    for part, odds in search.log_odds.items():
+        if not rules.is_curve(part.basis):
+            log_odds[part.term] = np.logaddexp(log_odds[part.term], odds)
+    for part in lines:
+        if part.cost is None:
+            log_odds[part.term] = np.logaddexp(
+                log_odds[part.term], _specified_odds(fit, part, state.inflation)
+            )
+    tilted = [_tilt(part, sample, rules) for part in expansion.parts]
+    if (faint and searched) or any(tilted) or expansion.parts != lines + curves:
+        expansion.parts = lines + (faint if searched else []) + curves
+        fit.update(10, tolerance)
+    rounds, dispersion = search.rounds + 1, search.dispersion
+    del search, state, first
+
+    relevance = evidence_weights(data.weight * _importance(data.log_ratio))
+    held, variance = fit.held_out(MAX_ROWS)
+    plain, found = held - _sum_of(fit, curves, held.shape[1]), None
+    whole = alone = _calibrated(fit, dispersion, relevance, plain, variance)
+    if nonlinear and searched and ((found := find_remainder(fit, relevance, rng)) or curves):
+        held = found[1] if found else held
+    share = max(1 - _loss(fit, relevance, held) / _loss(fit, relevance, plain), 0.0)
+    if found or curves:
+        whole = _calibrated(
+            fit,
+            dispersion,
+            relevance,
+            held,
+            variance * (1 - share * bool(found)),
+            found[0] if found else None,
         )
-    )
-    search.run()
-    fitted = expansion.linear_predictor(rows, search.fit.mean)
-    noise = search.shape.variance(rows, fitted) if search.shape else np.ones(len(y))
-    relevance = importance(log_weight)
-    powers = choose_powers(search.fit, noise[sample], relevance[sample])
-    state = Residuals.of(search.fit)
-    pivot_doubt = PivotDoubt.of(state)
-    probabilities, doubts, faint = weigh_variation(state, search.library)
-    expansion.parts += faint
 
+    by_group = _sum_of(fit, [part for part in lines if rules.follows_group(part.basis)], len(data))
+    residuals = fit.residuals() + fit.solved.whitened(by_group)
+    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted)
+    factor = Factor(
+        *whole,
+        latent=Latent(expansion, origin, fit.mean, root, fit.effects),
+        curves=len(curves),
+        remainder=found[0] if found else None,
+        share=share,
+        alone=alone,
+        averages=_averages(expansion, inputs, data.weight),
+        unresolved=unresolved,
+        probabilities=expit(log_odds),
+    )
+    return Training(factor if nonlinear else factor.lines(), fit.converged, rounds)
+
+
+def _laplace(
+    data: Data,
+    inputs: Inputs,
+    family: Family,
+    expansion: Expansion,
+    encoder: Encoder,
+    origin: np.ndarray,
+    start: Laplace | None = None,
+    sampled: bool = False,
+) -> Laplace:
+    group = pd.factorize(data.group)[0] if sampled and data.group is not None else data.group
+    offset = origin[:, None] + data.offset
     fit = Laplace(
-        expansion, rows, y, row_weights(noise, relevance, powers), classification, search.fit.noise, offset
+        expansion, inputs, family, data.y, evidence_weights(data.weight), offset, np.ones(len(data)), group
     )
-    fit.fitted, rounds = fitted, search.rounds + 1
-    del search, state  # and with it the features of every shape that it tried
-    _enlarge_bases(fit)
-    rows.kept.clear()  # the search's bases are gone
-    fit.update(40, tolerance=0.05 + len(fit.expansion.parts) / 100)
-    effects = covariate_effects(expansion, fit.mean, rows, covariates)
-    spread = None
-    if not classification:
-        held = Holdout.of(fit)
-        spread = Noise.fit(fit, relevance, held.mean, held.variance)
-    model = Fitted(
-        rows.coordinates,
-        expansion,
-        fit.mean,
-        fit.root,
-        spread,
-        pivot_doubt,
-        doubts,
-        probabilities,
-        effects,
-        powers,
-        rounds,
+    if start:
+        fit.noise, fit.group_variance = start.noise, start.group_variance
+        fit.fitted = start.fitted if inputs is start.inputs else expansion.predictor(inputs, start.mean)
+    if encoder.has_gaps(data.table).any():
+        if not start:
+            fit.update(10, 0.5)
+        slopes = (start or fit).mean[: expansion.terms].reshape(expansion.outputs, -1)[:, :-1]
+        fit.blur = np.mean([encoder.blur(data.table, each) for each in slopes], axis=0)
+    return fit
+
+
+def _specified(term: int, axis: int, inputs: Inputs) -> Part:
+    """A few levels are hardly shrunk, and many are random effects."""
+    if inputs.coordinates.axes[axis].levels > MAX_LEVELS:
+        levels = Process.fit(((axis, UNRELATED),), inputs, POINTS)
+        return Part(levels, term, len(levels.spectrum), 0.1)
+    basis = Contrasts.fit(axis, inputs)
+    return Part(basis, term, len(basis.spectrum), SPECIFIED_VARIANCE, fixed=True)
+
+
+def _specified_odds(fit: Laplace, part: Part, inflation: np.ndarray) -> float:
+    """At even prior odds, with the prior on its size that other interactions have."""
+    place = dict(fit.expansion.placed())[part]
+    covariance = fit.root[place] @ fit.root[place].T
+    if not part.fixed:
+        return held_gain(fit.mean[place], covariance, part.variance)
+    variances, rotation = np.linalg.eigh(covariance)
+    information = (1 / variances - 1 / part.variance).clip(min=0) / inflation[part.term]
+    score = fit.mean[place] @ rotation / variances / inflation[part.term]
+    effects = EFFECTS * len(fit.y) / fit.information()[fit.expansion.width - 1]
+    return float(logsumexp(gains(information, score, effects)) - np.log(len(effects)))
+
+
+def _enlarge_bases(search: Laplace, inputs: Inputs) -> None:
+    """Give each process as many features as all the rows can inform, and keep no others."""
+    expansion, budget, scale = (
+        search.expansion,
+        min(MAX_WEIGHTS, 100 + 2 * len(inputs)),
+        len(inputs) / len(search.y),
     )
-    return model, fit
-
-
-def _constant_expansion(x: np.ndarray) -> Expansion:
-    rows, slopes = len(x), x.shape[1] - 1
-    # With more terms than rows, the data inform only the span of the rows.
-    directions = np.eye(slopes) if slopes <= rows else np.linalg.svd(x[:, :-1], full_matrices=False)[2].T
-    return Expansion(directions, np.zeros(slopes + 1), 1 / (1 + slopes), INTERCEPT_VARIANCE)
-
-
-def _enlarge_bases(fit: Laplace) -> None:
-    """Give each smooth part as many features as all the rows can inform, and keep no others."""
-    budget = min(MAX_WEIGHTS, 100 + 2 * len(fit.rows))
-    allot_ranks(fit, budget)
-    for basis, users in _by_basis(fit.expansion).items():
-        size = min(MAX_LANDMARKS, LANDMARKS_PER_FEATURE * max(part.rank * part.chosen for part in users))
-        if isinstance(basis, Smooth) and not basis.complete and size > 1.5 * len(basis.landmarks):
-            plain = Smooth.fit(basis.kernel, fit.rows.u, fit.rows.coordinates, size)
-            _assign(plain.carried(basis.carrier, fit.rows[:BLOCK_ROWS]), users)
-    allot_ranks(fit, budget)
-    for basis, users in _by_basis(fit.expansion).items():
-        _assign(basis.truncated(max(part.rank for part in users)), users)
+    allot_ranks(search, budget, scale)
+    for basis, users in _by_basis(expansion).items():
+        size = min(MAX_POINTS, POINTS_PER_FEATURE * max(part.rank for part in users))
+        if isinstance(basis, Process) and not basis.complete and size > 1.5 * len(basis.inducing):
+            _assign(
+                Process.fit(basis.kernel, inputs, MAX_POINTS if basis.projection is None else size), users
+            )
+    allot_ranks(search, budget, scale)
+    for basis, users in _by_basis(expansion).items():
+        rank = max(part.rank for part in users)
+        _assign(basis.truncated(rank), users)
+        if basis in inputs.cache:
+            inputs.cache[users[0].basis] = inputs.cache[basis][:, :rank]
+    inputs.kept.clear()
 
 
 def _by_basis(expansion: Expansion) -> dict[Basis, list[Part]]:
@@ -104,3 +198,69 @@ def _by_basis(expansion: Expansion) -> dict[Basis, list[Part]]:
 def _assign(basis: Basis, parts: list[Part]) -> None:
     for part in parts:
         part.basis = basis
+
+
+def _tilt(part: Part, inputs: Inputs, rules: Rules) -> bool:
+    """Take its predictors' lines out of a part of the intercept, so that each slope is the best linear summary."""
+    own = np.isin(rules.term_sources, rules.sources[list(part.basis.axes)])
+    if not own.any() or rules.term_sources[part.term % len(own)] >= 0:
+        return False
+    own[-1], tilt = True, np.zeros((len(own), part.rank))
+    tilt[own] = np.linalg.lstsq(inputs.x[:, own], part.features(inputs), rcond=1e-8)[0]
+    part.tilt = tilt
+    return True
+
+
+def _sum_of(fit: Laplace, parts: list[Part], count: int) -> np.ndarray:
+    """What some parts add to the first rows' linear predictors."""
+    weights = np.zeros(len(fit.mean))
+    for part, place in fit.expansion.placed():
+        weights[place] = fit.mean[place] * (part in parts)
+    if not parts:
+        return np.zeros((fit.expansion.outputs, count))
+    return fit.expansion.predictor(fit.inputs, weights, count)
+
+
+def _loss(fit: Laplace, relevance: np.ndarray, eta: np.ndarray) -> float:
+    """The squared error of the first rows' means."""
+    rows = slice(eta.shape[1])
+    errors = fit.family.statistics(fit.y[rows]) - fit.family.inverse_link(eta)
+    return float(relevance[rows] @ np.square(errors).sum(axis=0)) + 1e-300
+
+
+def _calibrated(
+    fit: Laplace,
+    dispersion: Dispersion,
+    relevance: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    remainder: Remainder | None = None,
+) -> tuple[Family, Dispersion]:
+    """The family's shape and dispersion that best predict the first rows from their held-out moments."""
+    rows = slice(min(BLOCK_ROWS, mean.shape[1]))
+    mean, variance = mean[:, rows], variance[:, rows] + np.broadcast_to(fit.blur, len(fit.y))[rows]
+
+    def density(family: Family, values: np.ndarray) -> np.ndarray:
+        spread = (
+            remainder.variance(family.informations(mean, values), values) if remainder else np.zeros(1)[None]
+        )
+        return family.distribution(mean, variance[0][None] + spread, values).logpdf(fit.y[rows])
+
+    known = density, fit.inputs[rows], mean[0], relevance[rows]
+    dispersion = dispersion.refitted(fit.family, *known, steps=3)
+    dispersion, family = dispersion.with_shape(fit.family, *known)
+    return family, dispersion
+
+
+def _averages(expansion: Expansion, inputs: Inputs, weight: np.ndarray) -> np.ndarray:
+    sums, total = np.zeros(expansion.size), 0.0
+    for rows, block in inputs.blocks(MAX_ROWS):
+        sums += weight[rows] @ expansion.design(block, np.ones((len(block), expansion.terms)))
+        total += weight[rows].sum()
+    return sums / total
+
+
+def _importance(log_ratio: np.ndarray) -> np.ndarray:
+    """Weights truncated at √n times their mean (Ionides 2008)."""
+    weight = np.exp(log_ratio - log_ratio.max())
+    return weight.clip(max=weight.mean() * np.sqrt(len(weight)))

@@ -36,6 +36,9 @@ class Personalized(Earlier):
     summary, effects, effect_curve = map(needs_refit, ("summary", "effects", "effect_curve"))
     contrast, coefficient_draws, to_pymc = map(needs_refit, ("contrast", "coefficient_draws", "to_pymc"))
 
+    def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], None]:
+        return {}, None
+
     def without_remainder(self) -> Self:
         lines = copy.copy(self)
         vars(lines).update(nonlinear=False, remainder_=None)

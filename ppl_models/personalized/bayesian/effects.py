@@ -1,0 +1,272 @@
+"""Whether an effect differs, for whom, and by how much."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.utils.validation import check_is_fitted
+
+from ...core.notices import listed
+from ...core.options import check_choice
+from ...core.threads import one_blas_thread
+from ...data.tables import Table
+from ...families.distributions import tail_probability
+from ..base import PerRowModel
+from .coefficients import Term, Values, terms_of
+from .law import Law
+
+COLUMNS = ["estimate", "lower", "upper"]
+MAX_LEVELS, QUANTILES = 12, 4  # a number with more values than the first is cut into the second
+GRID = 40
+CELL_ROWS = 300  # over which an effect is averaged where a covariate is set, or on the outcome's scale
+MAX_ROWS = 30_000
+DELTA = 1e-4
+
+
+class Effects(PerRowModel):
+    """Each method takes `confidence`, and a `scale`.
+
+    "link" gives the coefficients themselves, which with an identity link are in the outcome's units. "ratio"
+    gives their exponentials: rate ratios or odds ratios. "outcome" gives the average change in the outcome's
+    mean, or in a class's probability, for each unit of a predictor or from its first level.
+    """
+
+    law_: Law
+
+    @one_blas_thread()
+    def summary(self, confidence: float = 0.9, scale: str = "link") -> pd.DataFrame:
+        """Each coefficient's average over the population of the training rows, and the probability that it varies."""
+        check_is_fitted(self)
+        law, terms = self.law_, self._reported(scale)
+        if scale == "outcome":
+            found = self.effects(confidence=confidence, scale=scale).to_numpy()
+        else:
+            averages = [Values.average(law.factors[term.factor], term) for term in terms]
+            found = np.vstack(self._estimates(averages, confidence, scale))
+        frame = pd.DataFrame(found, pd.Index([term.name for term in terms], name="term"), COLUMNS)
+        return frame.assign(
+            variation_probability=[law.factors[term.factor].probabilities[term.index] for term in terms]
+        )
+
+    @one_blas_thread()
+    def effects(
+        self, X: Any = None, by: str | int | None = None, confidence: float = 0.9, scale: str = "link"
+    ) -> pd.DataFrame:
+        """Each coefficient averaged over the rows of X, or the training rows, within each level of the column `by`.
+
+        A number with many values is cut at its quartiles.
+        """
+        table, weight = self._population(X, MAX_ROWS, scale)
+        level, labels = np.zeros(len(table), int), ["all"]
+        if by is not None:
+            level, labels = _levels(table, table.position(by))
+        shares = (level == np.arange(len(labels))[:, None]) * weight
+        frame = self._by_cells(table, shares / shares.sum(axis=1, keepdims=True), labels, confidence, scale)
+        return (
+            frame.droplevel(1) if by is None else frame.rename_axis(["term", table.names[table.position(by)]])
+        )
+
+    @one_blas_thread()
+    def effect_curve(
+        self, covariate: str | int, X: Any = None, confidence: float = 0.9, scale: str = "link"
+    ) -> pd.DataFrame:
+        """Each coefficient with one covariate set to each of its values in turn, averaged over the others."""
+        table, weight = self._population(X, CELL_ROWS // 3, scale)
+        j, everything = self._covariate_position(covariate), self._population(X, MAX_ROWS, scale)[0]
+        column, values = table.columns[j], pd.Series(everything.values[:, j]).dropna()
+        grid = np.sort(values.value_counts().index[: 2 * GRID])
+        if column.kind != "category" and values.nunique() > GRID:
+            grid = np.linspace(*values.quantile([0.005, 0.995]), GRID)
+        stacked = _stacked([_with_values(table, {j: value}) for value in grid])
+        shares = np.kron(np.eye(len(grid)), weight / weight.sum())
+        frame = self._by_cells(stacked, shares, list(column.decode(grid)), confidence, scale)
+        return frame.rename_axis(["term", "value"])
+
+    @one_blas_thread()
+    def contrast(
+        self,
+        term: str,
+        first: Mapping[str, Any],
+        second: Mapping[str, Any],
+        X: Any = None,
+        confidence: float = 0.9,
+        scale: str = "link",
+    ) -> pd.Series | pd.DataFrame:
+        """A coefficient where covariates have the `first` values, less where they have the `second`.
+
+        It is averaged over the other covariates of X or the training rows. A column with several
+        coefficients, such as a category of three levels, gives a row for each.
+        """
+        table, weight = self._population(X, CELL_ROWS, scale)
+        settings = [dict(self._setting(*each) for each in values.items()) for values in (first, second)]
+        stacked, shares = (
+            _stacked([_with_values(table, each) for each in settings]),
+            np.kron([[1, -1]], weight / weight.sum()),
+        )
+        terms = named_terms(self._reported(scale), term, table)
+        frame = self._by_cells(stacked, shares, [""], confidence, scale, terms).droplevel(1)
+        return frame.iloc[0] if len(frame) == 1 else frame
+
+    def _terms(self) -> list[Term]:
+        check_is_fitted(self)
+        return terms_of(self.law_, getattr(self, "classes_", ()))
+
+    def _reported(self, scale: str) -> list[Term]:
+        check_choice("scale", scale, ("link", "ratio", "outcome"))
+        terms = self._terms()
+        if scale == "ratio" and not self.law_.whole.ratio_name:
+            raise ValueError(
+                "scale='ratio' needs a log or logit link. These coefficients are in the outcome's units."
+            )
+        return [term for term in terms if scale != "outcome" or (term.source >= 0 and not term.factor)]
+
+    def _population(self, X: Any, most: int, scale: str) -> tuple[Table, np.ndarray]:
+        """Some rows of X or of the training rows, spread evenly, with their sampling weights."""
+        check_is_fitted(self)
+        if X is None:
+            data = self._training_data()
+            table, weight = data.table, data.weight
+        else:
+            table = self._read(X) if scale == "outcome" else self._read_covariates(X)[0]
+            weight = np.ones(len(table))
+        rows = np.sort(np.random.default_rng(0).permutation(len(table))[:most])
+        return table[rows], weight[rows]
+
+    def _read_covariates(self, X: Any) -> tuple[Table, bool]:
+        """The rows, which need no other columns, and whether they have any values of predictors."""
+        others = [j for j in range(self.n_features_in_) if j not in self.covariate_positions_]
+        table, predictors = self._read(X, optional=others), [j for j in others if j in self.design_.positions]
+        return table, not predictors or not np.isnan(table.values[:, predictors]).all()
+
+    def _covariate_position(self, name: str | int) -> int:
+        if (j := self.training_.position(name)) not in self.covariate_positions_:
+            raise ValueError(
+                f"{name!r} is no covariate. The covariates are {listed(self.covariate_names_, 20)}."
+            )
+        return j
+
+    def _setting(self, name: str, value: Any) -> tuple[int, float]:
+        column = self.training_.columns[j := self._covariate_position(name)]
+        read, [code] = column.encode(pd.Series([value]))
+        if read.levels != column.levels:
+            raise ValueError(
+                f"Column {name!r} has no level {value!r}. Its levels are {listed(column.levels, 20)}."
+            )
+        return j, code
+
+    def _by_cells(
+        self,
+        table: Table,
+        shares: np.ndarray,
+        labels: list[Any],
+        confidence: float,
+        scale: str,
+        terms: list[Term] | None = None,
+    ) -> pd.DataFrame:
+        law, terms = self.law_, terms or self._reported(scale)
+        if scale == "outcome":
+            found = _on_outcome_scale(law, terms, table, shares, confidence)
+        else:
+            inputs = law.encoder.inputs(table)
+            values = [
+                Values.in_rows(law.factors[term.factor], term, inputs).combined(shares) for term in terms
+            ]
+            found = self._estimates(values, confidence, scale)
+        index = pd.MultiIndex.from_product([[term.name for term in terms], labels], names=["term", None])
+        return pd.DataFrame(np.vstack([np.empty((0, 3)), *found]), index, COLUMNS)
+
+    def _estimates(self, values: list[Values], confidence: float, scale: str = "link") -> list[np.ndarray]:
+        """For each, its values × the estimate and the two bounds."""
+        law, tail, found = self.law_, tail_probability(confidence), []
+        # Only a normal posterior has its intervals in closed form.
+        weights = [law.weights(k) for k in range(len(law.factors))] if law.marginals or law.sampled else None
+        for each in values:
+            mean = each.mean(law)
+            if weights:
+                bounds = np.quantile(each.draws(law, weights[each.term.factor]), [tail, 1 - tail], axis=0)
+            else:
+                bounds = mean + special.ndtri([[tail], [1 - tail]]) * np.sqrt(each.variance(law))
+            found.append(np.column_stack([mean, *bounds]))
+        return [np.exp(each.clip(max=700)) for each in found] if scale == "ratio" else found
+
+
+def named_terms(terms: list[Term], name: str, table: Table) -> list[Term]:
+    """The term of that name, or all the terms of that column."""
+    column = table.names.index(str(name)) if str(name) in table.names else None
+    found = [term for term in terms if term.name == name] or [term for term in terms if term.source == column]
+    if not found:
+        raise ValueError(
+            f"The model has no term {name!r}. Its terms are {listed([each.name for each in terms], 20)}."
+        )
+    return found
+
+
+def _levels(table: Table, j: int) -> tuple[np.ndarray, list[Any]]:
+    column, values = table.columns[j], pd.Series(table.values[:, j])
+    if values.isna().all():
+        raise ValueError(f"X has no values of {column.name!r}, so its rows cannot be split by it.")
+    if column.kind == "category" or values.nunique() <= MAX_LEVELS:
+        level, distinct = pd.factorize(values, sort=True)
+        return level, list(column.decode(distinct.to_numpy()))
+    cut = pd.qcut(pd.Series(column.decode(values.to_numpy())), QUANTILES, duplicates="drop")
+    level, distinct = pd.factorize(cut, sort=True)
+    return level, list(distinct)
+
+
+def _with_values(table: Table, settings: Mapping[int, float]) -> Table:
+    values = table.values.copy()
+    values[:, list(settings)] = list(settings.values())
+    return replace(table, values=values)
+
+
+def _stacked(tables: list[Table]) -> Table:
+    return replace(tables[0], values=np.vstack([each.values for each in tables]), index=None)
+
+
+def _on_outcome_scale(
+    law: Law, terms: list[Term], table: Table, shares: np.ndarray, confidence: float
+) -> list[np.ndarray]:
+    """Average marginal effects, from joint draws of the linear predictors and of the coefficients."""
+    rng, tail = np.random.default_rng(0), tail_probability(confidence)
+    every, weights = terms_of(law, range(100)), [law.weights(k) for k in range(len(law.factors))]
+    starts = np.cumsum([0, *(factor.latent.expansion.outputs for factor in law.factors)])
+    design, width, draws = (
+        law.encoder.design,
+        len(law.encoder.term_sources),
+        np.empty((len(terms), law.draws, len(shares))),
+    )
+    expected: Callable[[np.ndarray], np.ndarray] = law.family.expected
+    for cell, share in enumerate(shares):
+        rows = np.flatnonzero(share)
+        if len(rows) > 2 * CELL_ROWS:
+            rows = rng.choice(rows, 2 * CELL_ROWS, replace=False)
+        share = share[rows] / np.abs(share[rows]).sum() * np.abs(share).sum()
+        eta, inputs = law.predictors(table[rows], weights, rng)[0], law.encoder.inputs(table[rows])
+        x = inputs.x[:, :-1] * design.scale + design.center
+        for t, term in enumerate(terms):
+            own, step, start = term.index % width, np.zeros(eta.shape), eta.copy()
+            for other in (each for each in every if each.source == term.source):
+                factor = law.factors[other.factor]
+                slope = (
+                    Values.in_rows(factor, other, inputs).draws(law, weights[other.factor])
+                    / factor.family.scale
+                )
+                output, column = starts[other.factor] + other.index // width, other.index % width
+                start[output] -= slope * x[:, column]
+                step[output] += slope * (column == own)
+            is_indicator = table.columns[term.source].kind == "category" or table.columns[
+                term.source
+            ].span == (0, 1)
+            if is_indicator and np.isin(x[:, own].round(9), (0, 1)).mean() > 0.5:
+                change = expected(start + step) - expected(start)
+            else:
+                change = (expected(eta + DELTA * design.scale[own] * step) - expected(eta)) / (
+                    DELTA * design.scale[own]
+                )
+            draws[t, :, cell] = change.reshape(-1, *eta.shape[1:])[term.index // width] @ share
+    return [
+        np.column_stack([each.mean(axis=0), *np.quantile(each, [tail, 1 - tail], axis=0)]) for each in draws
+    ]

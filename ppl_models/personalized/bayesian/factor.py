@@ -1,0 +1,84 @@
+"""One factor of the likelihood, fitted: its family, its linear predictor and its dispersion."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from ...families.base import Family
+from ...learners.dispersion import Dispersion
+from ...learners.features import Inputs
+from ...learners.latent import Latent
+from .interactions import Unresolved
+from .remainder import Remainder
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """
+    Attributes
+    ----------
+    latent : the lines and, as its last `curves` parts, the curves in the predictors.
+    remainder : the forest, if any. With the curves it removes the `share` of the lines' held-out loss.
+    alone : the family and the dispersion of the lines alone.
+    averages : each weight's feature, averaged over the population of the training rows.
+    probabilities : by term, that it varies.
+    """
+
+    family: Family
+    dispersion: Dispersion
+    latent: Latent
+    curves: int
+    remainder: Remainder | None
+    share: float
+    alone: tuple[Family, Dispersion]
+    averages: np.ndarray
+    unresolved: Unresolved
+    probabilities: np.ndarray
+
+    def moments(
+        self, inputs: Inputs, group: np.ndarray | None, offset: np.ndarray | float
+    ) -> tuple[np.ndarray, ...]:
+        """The linear predictors' means and variances, outputs × rows, and each row's dispersion."""
+        mean, variance = self.latent.moments(inputs, group)
+        step, spread, dispersion = self.rest(inputs, mean + offset)
+        return mean + step + offset, variance + spread, dispersion
+
+    def forest(self, inputs: Inputs) -> np.ndarray:
+        """Its mean, outputs × rows."""
+        return (
+            self.remainder.mean(inputs)
+            if self.remainder
+            else np.zeros((self.latent.expansion.outputs, len(inputs)))
+        )
+
+    def rest(self, inputs: Inputs, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The forest's mean and variance, and the dispersion, given the mean `eta` of all else."""
+        step = self.forest(inputs)
+        dispersion = self.dispersion(inputs, (eta + step)[0])
+        if self.remainder is None:
+            return step, step, dispersion
+        return (
+            step,
+            self.remainder.variance(self.family.informations(eta + step, dispersion), dispersion),
+            dispersion,
+        )
+
+    def lines(self) -> "Factor":
+        latent = self.latent
+        if self.curves:
+            expansion = replace(latent.expansion, parts=latent.expansion.parts[: -self.curves])
+            root = linalg.rq(latent.root[: expansion.size], mode="economic")[0]
+            latent = replace(latent, expansion=expansion, mean=latent.mean[: expansion.size], root=root)
+        family, dispersion = self.alone
+        averages = self.averages[: len(latent.mean)]
+        return replace(
+            self,
+            family=family,
+            dispersion=dispersion,
+            latent=latent,
+            curves=0,
+            remainder=None,
+            share=0.0,
+            averages=averages,
+        )

@@ -1,0 +1,119 @@
+"""The plain interactions that the search left out: how likely each is, and how large it could still be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logsumexp, softmax
+
+from ...core.threads import row_blocks
+from ...learners.expansion import Part, times
+from ...learners.features import Contrasts
+from ...learners.laplace import Laplace
+from .evidence import Residuals, gains
+from .rules import Rules
+
+# The prior on a variation's size, as its variance over one row's noise variance: log-uniform.
+EFFECTS = np.logspace(-2.5, 1, 8)
+MAX_LEVELS = 12
+MAX_PROJECTED = 600
+WIDE = 8.0  # a prior variance, in squared standard errors, that hardly shrinks
+MIN_SHARE, MAX_FAINT_PARTS = 0.05, 40
+
+
+@dataclass(frozen=True, eq=False)
+class Unresolved:
+    """Weights with mean 0 that widen the coefficients' intervals: terms × the bases' features."""
+
+    bases: tuple[Contrasts, ...]
+    variances: np.ndarray
+
+
+def weigh_interactions(
+    state: Residuals, fit: Laplace, rules: Rules
+) -> tuple[np.ndarray, list[Part], Unresolved]:
+    """For the fit to all rows, given the `state` of the search's rows.
+
+    Returns each term's log odds of a plain interaction; the likeliest of them as faint parts, shrunk as
+    their posterior probability says; and a variance that reaches each one's unshrunk estimate and error.
+    """
+    expansion, axes = fit.expansion, fit.inputs.coordinates.axes
+    wanted = [k for k in np.flatnonzero(rules.is_covariate).tolist() if axes[k].levels <= MAX_LEVELS]
+    bases = [Contrasts.fit(axis, state.fit.inputs) for axis in wanted]
+    open_ = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0)
+    for part in expansion.parts:
+        open_[np.isin(wanted, part.basis.axes), part.term] = False
+    variances = EFFECTS * len(fit.y) / fit.information()[expansion.width - 1]
+    prior = -np.log(2 * max(rules.is_covariate.sum(), 1) * len(EFFECTS))
+    log_odds, faint, spare = np.full((len(bases) + 1, expansion.terms), -np.inf), [], []
+    scores, masses = _sums(fit, bases)
+    for b, (basis, score, mass) in enumerate(zip(bases, scores, masses, strict=True)):
+        shown = np.flatnonzero(open_[b])[: MAX_PROJECTED // len(bases) + 1]
+        information = mass.copy()
+        information[shown] *= _unexplained_shares(state, basis, shown)
+        score, information = score / state.inflation[:, None], information / state.inflation[:, None]
+        # The two indicators of one contrast would count its evidence twice.
+        free = 1 - 1 / len(basis.spectrum) if axes[basis.axis].kind == "category" else 1.0
+        evidence = free * gains(information, score, variances)
+        log_odds[b] = np.where(open_[b], logsumexp(evidence, axis=0) + prior, -np.inf)
+        typical = information.mean(axis=1) + 1e-300
+        kept = np.sum(softmax(evidence, axis=0) / (1 + 1 / (typical * variances[:, None])), axis=0)
+        share = (expit(log_odds[b]) * kept).clip(max=0.999)
+        faint += [
+            (
+                share[term],
+                Part(
+                    basis,
+                    term,
+                    len(basis.spectrum),
+                    share[term] / (1 - share[term]) / typical[term],
+                    fixed=True,
+                    faint=True,
+                ),
+            )
+            for term in np.flatnonzero(share > MIN_SHARE).tolist()
+        ]
+        share = np.where(share > MIN_SHARE, share, 0)[:, None]
+        precision = information + mass / WIDE / state.inflation[:, None] + 1 / variances[-1]
+        spare.append(open_[b, :, None] * ((1 - share) / precision + ((1 - share) * score / precision) ** 2))
+    faint.sort(key=lambda each: -each[0])
+    parts = [part for _, part in faint[:MAX_FAINT_PARTS]]
+    return (
+        logsumexp(log_odds, axis=0),
+        parts,
+        Unresolved(tuple(bases), np.hstack([np.empty((expansion.terms, 0)), *spare])),
+    )
+
+
+def _sums(fit: Laplace, bases: list[Contrasts]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For each basis, terms × features: the scores, and the information that they would have alone."""
+    pulls, masses = fit.pulls(), np.square(fit.solved.root).sum(axis=1)
+    ends = np.cumsum([len(basis.spectrum) for basis in bases], dtype=int)
+    sums = np.zeros((2, fit.expansion.outputs, fit.expansion.width, ends.max(initial=0)))
+    for rows in row_blocks(len(fit.y), sum(sums.shape[2:])) if bases else ():
+        block = fit.inputs[rows]
+        features = np.hstack([basis.features(block) for basis in bases])
+        sums[0] += (pulls[:, None, rows] * block.x.T) @ features
+        sums[1] += (masses[:, None, rows] * block.x.T**2) @ features**2
+    scores, information = (
+        np.split(each.reshape(fit.expansion.terms, -1), ends, axis=1)[:-1] for each in sums
+    )
+    return scores, information
+
+
+def _unexplained_shares(state: Residuals, basis: Contrasts, terms: np.ndarray) -> np.ndarray:
+    """Terms × features: how much of each column's information the rest of the model leaves."""
+    features = state.fit.inputs.features(basis)
+    columns = np.hstack(
+        [
+            features[:, :0].repeat(state.fit.expansion.outputs, 0),
+            *(times(features, state.levers[:, term]) for term in terms),
+        ]
+    )
+    explained = np.square(state.explained.T @ columns).sum(axis=0)
+    if state.grouped is not None:
+        explained += np.square(state.grouped @ columns).sum(axis=0)
+    return (
+        (1 - explained / (np.square(columns).sum(axis=0) + 1e-300))
+        .clip(min=0)
+        .reshape(len(terms), features.shape[1])
+    )

@@ -1,0 +1,65 @@
+"""Which parts a model may have, and the prior odds of each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...learners.expansion import Part
+from ...learners.features import Basis, Step
+
+EDGE_COST = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """`sources` and `term_sources` are the columns behind each axis and each term, with −1 for an intercept.
+
+    Attributes
+    ----------
+    slopes_vary : whether the search may vary a slope.
+    specified : the pairs of a term and an axis that are in the model whatever the search finds.
+    group_axes : the axes of a covariate that is also the group.
+    """
+
+    sources: np.ndarray
+    term_sources: np.ndarray
+    is_covariate: np.ndarray
+    slopes_vary: bool = True
+    specified: tuple[tuple[int, int], ...] = ()
+    group_axes: tuple[int, ...] = ()
+
+    def allows(self, term: int, axes: tuple[int, ...]) -> bool:
+        """Slopes follow covariates, but not their own column: that is a curve. A curve is in predictors alone."""
+        source, covariates = self.term_sources[term % len(self.term_sources)], self.is_covariate[list(axes)]
+        if source < 0:
+            return bool(covariates.all() or not covariates.any())
+        return bool(self.slopes_vary and covariates.all() and source not in self.sources[list(axes)])
+
+    def single_axes(self, terms: int) -> np.ndarray:
+        """Axes × terms: `allows` for each axis alone."""
+        source = np.resize(self.term_sources, terms)
+        slopes = self.slopes_vary & self.is_covariate[:, None] & (self.sources[:, None] != source)
+        return slopes | (source < 0)
+
+    def is_curve(self, basis: Basis) -> bool:
+        return not self.is_covariate[basis.axes[0]]
+
+    def follows_group(self, basis: Basis) -> bool:
+        return any(axis in self.group_axes for axis in basis.axes)
+
+    def cost(self, basis: Basis, term: int, parts: list[Part], terms: int) -> float:
+        """Minus a part's log prior odds: the choice of a term and of axes, cheaper among those in use."""
+
+        def choice(item: int, used: set[int], among: int) -> float:
+            return float(np.log(len(used)) / 2 if item in used else np.log(among))
+
+        intercepts = range(len(self.term_sources) - 1, terms, len(self.term_sources))
+        cost = 1 + choice(term, {*intercepts, *(part.term for part in parts)}, terms)
+        if any(part.basis.key == basis.key for part in parts):
+            return cost
+        alike = self.is_covariate == self.is_covariate[basis.axes[0]]
+        used, axes = {axis for part in parts for axis in part.basis.axes if alike[axis]}, alike.sum()
+        cost += min(
+            sum(choice(axis, used, axes) for axis in basis.axes), len(basis.axes) + float(np.log(axes))
+        )
+        return cost + (EDGE_COST * len(basis.edges) if isinstance(basis, Step) else 0)
