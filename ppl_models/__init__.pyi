@@ -1,3 +1,4 @@
+from .evaluation.population import estimate as estimate
 from .families.distributions import Predictive as Predictive
 from .linear.bayesian import BayesianLinearRegressor as BayesianLinearRegressor
 from .linear.simple import BaselineRegressor as BaselineRegressor

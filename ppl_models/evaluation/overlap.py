@@ -9,17 +9,15 @@ import pandas as pd
 from scipy import stats
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.neighbors import NearestNeighbors
 
-from ..data.design import expand, term_names, usable_scale
+from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
-from ..shift.recoding import MAX_LEVELS, Recoding, level_codes, pool
 from .loo import pareto_limit, smoothed_log_weights
+from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
 
 MAX_ROWS = 20_000  # for the balance table
-MAX_NEIGHBOUR_ROWS = 3_000
 MIN_EFFECTIVE_ROWS = 30
 MIN_GAP = 0.1  # standard deviations: the usual limit for calling a column balanced
 
@@ -108,24 +106,9 @@ def measure_overlap(
     x_source, x_target, names = all_terms(source, target)
     balance = _balance(x_source[rows], x_target, weights @ x_source).set_axis(names)
     rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]
-    outside = float(outside_support(x_source[rows], x_target).mean())
+    outside = float(np.mean(beyond_support(x_source[rows], x_target) > 0))
     joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
     return Overlap(weights, pareto_k, 1 / (weights @ weights), balance, joint_gap, outside, len(x_target))
-
-
-def all_terms(source: Table, target: Table) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Both tables as matrices without gaps, in the user's units, and the names of their columns."""
-    pooled, is_target = pool(source, target)
-    recoded = Recoding.fit(pooled)(pooled)
-    terms, names = [expand(recoded, recoded.columns)], term_names(recoded.columns)
-    for column, values in zip(pooled.columns, pooled.values.T, strict=True):
-        if len(column.levels) > MAX_LEVELS:
-            # Without a shift, new levels are as frequent in the target as single rows' are in the source.
-            codes = level_codes(values, len(column.levels))
-            terms.append(np.bincount(codes, 1 - is_target)[codes] == 1 - is_target)
-            names.append(f"{column.name}[(new)]")
-    x = np.column_stack(terms) if len(terms) > 1 else terms[0]
-    return x[: len(source)], x[len(source) :], names
 
 
 def _sample(table: Table, weight: np.ndarray | None) -> np.ndarray:
@@ -165,28 +148,6 @@ def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> f
     score = stats.zscore(stats.rankdata(score)) if np.ptp(score) else 0 * score
     gap = score[len(source) :].mean() - weights @ score[: len(source)]
     return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
-
-
-def outside_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Whether a target row is further from the source than 99.5% of source rows are from the others.
-
-    Distance is measured twice: to the nearest rows, and past the range of any one column.
-    """
-    center, varies = source.mean(axis=0), np.ptp(source, axis=0) > 0
-    moved = np.abs(target - source[0]).max(axis=0)
-    scale = usable_scale(np.where(varies, source.std(axis=0), moved / 10))
-    source, target = (source - center) / scale, (target - center) / scale
-    neighbours = NearestNeighbors(n_neighbors=min(3, len(source) - 1)).fit(source)
-    far = (
-        neighbours.kneighbors(target)[0].mean(1)
-        > np.quantile(neighbours.kneighbors()[0].mean(1), 0.995) + 1e-6
-    )
-    ordered = np.sort(source, axis=0)
-
-    def excess(rows: np.ndarray, trimmed: int) -> np.ndarray:
-        return np.maximum(ordered[trimmed] - rows, rows - ordered[-1 - trimmed]).max(axis=1).clip(0)
-
-    return far | (excess(target, 0) > np.quantile(excess(source, 1), 0.995) + 1e-6)
 
 
 def _balance(source: np.ndarray, target: np.ndarray, weighted_mean: np.ndarray) -> pd.DataFrame:

@@ -48,6 +48,14 @@ class Targeted(Protocol):
 
 
 @runtime_checkable
+class CrossFitted(Protocol):
+    """A model that predicted each training row, while it was fitted, without having seen it."""
+
+    held_out_: np.ndarray
+    outcome_: np.ndarray
+
+
+@runtime_checkable
 class Line(Protocol):
     coef_: np.ndarray
     intercept_: float

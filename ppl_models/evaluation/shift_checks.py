@@ -10,7 +10,8 @@ from ..core.notices import listed
 from ..data.design import usable_scale
 from ..data.tables import Table
 from .findings import Finding
-from .overlap import MAX_NEIGHBOUR_ROWS, Overlap, all_terms, out_of_bag, outside_support, standardized
+from .overlap import Overlap, out_of_bag, standardized
+from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
 
 MIN_TARGET_LABELS = 10
 CONCEPT_LEVEL = 0.002
@@ -48,7 +49,10 @@ def shift_findings(overlap: Overlap) -> Iterator[Finding]:
     message = f"Weighted toward the target, the {len(overlap.weights):,} source rows count as {rows:,.0f}."
     yield Finding.check("weight_ess", overlap.too_few_rows, rows, message, USE_FALLBACK)
     if not np.isnan(k := overlap.pareto_k):
-        message = f"The weights' Pareto k is {k:.2f}; above {overlap.pareto_limit:.2g}, large weights make averages unstable."
+        limit = overlap.pareto_limit
+        message = (
+            f"The weights' Pareto k is {k:.2f}; above {limit:.2g}, large weights make averages unstable."
+        )
         yield Finding.check("weight_pareto_k", overlap.heavy_tailed, k, message, USE_FALLBACK)
     message = f"{overlap.outside:.0%} of the target rows lie outside the source's support."
     advice = "Predictions there are extrapolations: read their intervals, and collect labels in that region."
@@ -64,7 +68,7 @@ def concept_finding(source: Table, y_source: np.ndarray, target: Table, y_target
     rng = np.random.default_rng(0)
     kept = [rng.permutation(len(table))[:MAX_NEIGHBOUR_ROWS] for table in (source, target)]
     x_source, x_target, _ = all_terms(source[kept[0]], target[kept[1]])
-    inside = ~outside_support(x_source, x_target)
+    inside = beyond_support(x_source, x_target) == 0
     if (count := int(inside.sum())) < MIN_TARGET_LABELS:
         message = f"Only {count} labelled target rows lie where the source does: too few to check y given x."
         return Finding(

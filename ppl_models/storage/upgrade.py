@@ -97,7 +97,7 @@ def _upgrade(old: Record) -> Record:
 
 
 def _with_recoding(model: dict[str, Any]) -> dict[str, Any]:
-    """The model used to recode covariates for its density ratio from its training rows. Now the ratio does."""
+    """These models recoded covariates for their density ratio from their training rows."""
     ratio = model.get("density_ratio_")
     if model.get("target_") is None or not isinstance(ratio, Record):
         return model
