@@ -104,12 +104,12 @@ def estimate(
 def _subgroup_means(transfer: Transfer, confidence: float) -> Iterator[np.ndarray]:
     """For each subgroup, outputs × (estimate, se, lower, upper, doubt)."""
     errors, population = transfer.outcome - transfer.held_out, transfer.population
-    unexplained, spread = transfer.balancing.unexplained(errors), transfer.outcome.std(axis=0)
+    spread = transfer.outcome.std(axis=0)
     for subgroup, predicted in enumerate(population.averaging @ transfer.predicted):
         mean = predicted + transfer.balancing.toward(transfer.features[subgroup])[0] @ errors
         doubt = transfer.remoteness[subgroup] * spread + transfer.overshoot[subgroup]
         rows = transfer.predicted[population.subgroup == subgroup]
-        se, half = transfer.margins(subgroup, unexplained, rows, doubt, confidence)
+        se, half = transfer.margins(subgroup, errors, rows, doubt, confidence)
         yield np.column_stack([mean, se, mean - half, mean + half, doubt])
 
 

@@ -39,9 +39,7 @@ def subgroup_quantiles(transfer: Transfer, levels: np.ndarray, confidence: float
         at = _inverse(cdf, levels)
         errors, predicted = _below(y, at) - _below(own, at), _below(theirs[rows], at)
         doubt = transfer.remoteness[subgroup] * np.sqrt(levels * (1 - levels))
-        se, half = transfer.margins(
-            subgroup, transfer.balancing.unexplained(errors), predicted, doubt, confidence
-        )
+        se, half = transfer.margins(subgroup, errors, predicted, doubt, confidence)
         estimate, stretch = grid[at], half / usable_scale(se)
         overshoot = stretch * transfer.overshoot[subgroup]
         down = np.hypot(estimate - grid[_inverse(cdf, levels - half)], overshoot)

@@ -113,27 +113,29 @@ class Transfer:
     def margins(
         self,
         subgroup: int,
-        unexplained: np.ndarray,
+        errors: np.ndarray,
         predicted: np.ndarray,
         doubt: np.ndarray,
         confidence: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The standard error and the half width of a subgroup's average, for each column of `unexplained`.
+        """The standard error and the half width of a subgroup's average, for each column of `errors`.
 
         `predicted` is for the subgroup's rows, and `doubt` is the error of extrapolating.
         """
         (weights, imbalance), population = self.balancing.toward(self.features[subgroup]), self.population
+        unexplained = self.balancing.unexplained(errors)
         squares = (weights[:, None] * unexplained) ** 2
         if self.data.group is not None:
             squares = _by_group(weights[:, None] * unexplained, self.data.group)
         noise = np.average(unexplained**2, axis=0, weights=self.data.weight)
         variance = squares.sum(axis=0) + IMBALANCE * imbalance * noise + doubt**2
         people = population.weight[population.subgroup == subgroup]
-        if population.counted:
-            variance += np.average(unexplained**2, axis=0, weights=weights.clip(0)) / people.sum()
         if population.is_sample:
             share = people / people.sum()
-            variance += share**2 @ (predicted - share @ predicted) ** 2
+            missed = np.average((errors - unexplained) ** 2, axis=0, weights=weights.clip(0))
+            variance += share**2 @ ((predicted - share @ predicted) ** 2 + missed)
+        elif population.counted:  # the people's own outcomes are unknown
+            variance += np.average(unexplained**2, axis=0, weights=weights.clip(0)) / people.sum()
         # Satterthwaite's degrees of freedom: a few rows may decide the variance.
         freedom = 1 / np.maximum(np.sum((squares / usable_scale(variance)) ** 2, axis=0), 1e-6)
         return np.sqrt(variance), stats.t.ppf(0.5 + confidence / 2, freedom) * np.sqrt(variance)

@@ -55,7 +55,7 @@ def test_a_right_model_needs_no_right_weights():
 
 
 def test_without_a_shift_it_is_the_sample_mean():
-    row = ppl.estimate(LINE, X, weights=np.full(600, 1e6), is_sample=True).loc["pay"]
+    row = ppl.estimate(LINE, X, is_sample=True).loc["pay"]
     assert row["estimate"] == pytest.approx(y.mean(), abs=y.sem() / 4)
     assert row["se"] == pytest.approx(y.sem(), rel=0.1)
 
