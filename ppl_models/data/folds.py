@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .groups import Groups, find_subjects
+from .groups import MIN_SUBJECTS, Groups, find_subjects
 from .tables import Table, find_sites, shuffled_rows
 
 RARE = 0.1  # the expected number of rows like this one, were the columns independent
@@ -43,6 +43,17 @@ def units(table: Table, y: np.ndarray, group: np.ndarray | None = None) -> np.nd
         subjects: Groups | None = find_subjects(table[distinct], y[distinct])
         group = subjects.training_codes(table) if subjects else original
     return pd.factorize(group[original])[0]
+
+
+def forecast_units(table: Table, y: np.ndarray, covariates: list[int]) -> np.ndarray:
+    """`units`, or if there are none, the rows of one date: its own effect says nothing of later dates."""
+    unit = units(table, y)
+    for j in covariates:
+        if table.columns[j].kind == "date" and unit.max() == len(y) - 1:
+            dates = pd.factorize(table.values[:, j], use_na_sentinel=False)[0]
+            if np.bincount(dates).max() <= len(y) / MIN_SUBJECTS:
+                return dates
+    return unit
 
 
 def deal_folds(unit: np.ndarray | None, rows: int, count: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..data.tables import Table, find_sites
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .matching import Matching, Start, fit_matching
-from .metric import Distance, Metric
+from .metric import Distance, Metric, UserGap
 from .neighbours import LEAF
 from .selection import Method, Rows, Search, Settings, clearly_lower
 from .trend import Trend, fit_trend
@@ -136,8 +136,9 @@ class Personalized(HeldOutModel):
         metric = self._metric(covariates)
         return self.solution_.theta(metric, metric.points(covariates))
 
-    def _covariate_shares(self) -> np.ndarray:
-        return self.shares_
+    def _has_own_distance(self) -> np.ndarray:
+        metric = self._metric()
+        return metric.by_covariate(np.array([isinstance(part, UserGap) for part in metric.parts])) > 0
 
 
 def _rank_of(theta: np.ndarray) -> int:

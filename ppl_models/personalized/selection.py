@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from tqdm import tqdm
 
 from ..core.graphs import Graph, compiled
+from ..data.folds import deal_folds
 from .objectives import row_loss
 
 FOLDS = 5
@@ -48,10 +49,11 @@ Method = Callable[..., np.ndarray]  # (training rows, x, u, **settings) to the c
 class Search:
     """Five folds, of which only as many are used as it takes to hold out a thousand rows."""
 
-    def __init__(self, rows: Rows, bar: tqdm) -> None:
+    def __init__(self, rows: Rows, unit: np.ndarray, bar: tqdm) -> None:
         dealt = np.argsort(rows.y, kind="stable") if rows.binary else np.arange(len(rows))
-        count = min(FOLDS, len(rows), int(np.ceil(ENOUGH_HELD_OUT * FOLDS / len(rows))))
-        held = [dealt[fold::FOLDS] for fold in range(count)]
+        fold = deal_folds(unit[dealt], len(rows), FOLDS)
+        count = np.sum(np.cumsum(np.bincount(fold))[:-1] < ENOUGH_HELD_OUT) + 1
+        held = [dealt[fold == each] for each in range(count)]
         self.folds = [(rows[np.delete(np.arange(len(rows)), each)], rows[each]) for each in held]
         self.held_out = np.concatenate(held)
         self.rows, self.bar = rows, bar

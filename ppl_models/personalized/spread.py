@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from ..base.estimator import MIN_NOISE
 from ..families.distributions import Predictive, student_t
-
-DEGREES_OF_FREEDOM = (3.0, 4.0, 6.0, 10.0, 30.0, 1000.0)
+from ..families.student_t import degrees_of_freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,7 @@ class Spread:
     def fit(cls, residuals: np.ndarray, extra: np.ndarray) -> "Spread":
         count, typical = len(residuals), float(np.mean(residuals**2)) + MIN_NOISE**2
         sizes = np.abs(residuals) / np.sqrt(1 + extra / typical)
-        fits = [(_t_scale(sizes, df), df) for df in DEGREES_OF_FREEDOM]
-        scale, df = max(fits, key=lambda fit: student_t(np.zeros(count), *fit).logpdf(sizes).sum())
+        scale, df = _fit_t(sizes + MIN_NOISE)
         # Residuals need not be shaped like any t. Keep the share of them inside the 90% interval within
         # a standard error of 90%.
         error = np.sqrt(0.9 * 0.1 / count)
@@ -39,10 +37,12 @@ class Spread:
         return student_t(mean, self.scale * np.sqrt(1 + extra / self.typical), self.df)
 
 
-def _t_scale(sizes: np.ndarray, df: float) -> float:
-    """The scale of highest likelihood, by EM."""
-    squares = sizes**2 + MIN_NOISE**2
-    variance = squares.mean()
-    for _ in range(30):
-        variance = np.mean(squares * (df + 1) / (df + squares / variance))
-    return float(np.sqrt(variance))
+def _fit_t(sizes: np.ndarray) -> tuple[float, float]:
+    """The scale and the degrees of freedom at their posterior mode, under the t family's prior."""
+
+    def loss(values: np.ndarray) -> float:
+        noise = student_t(np.zeros(len(sizes)), np.exp(values[0]), degrees_of_freedom(values[1:]))
+        return float(values[1] ** 2 / 2 - noise.logpdf(sizes).sum()) / len(sizes)
+
+    found = optimize.minimize(loss, [np.log(np.median(sizes)), 0], bounds=[(-30, 30), (-4, 4)]).x
+    return float(np.exp(found[0])), float(degrees_of_freedom(found[1:]))

@@ -8,7 +8,7 @@ from . import objectives
 from .optimizer import minimize
 from .selection import Rows, Search
 
-RIDGES = (1e-8, 1e-4, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
+RIDGES = (1e-8, 1e-6, 1e-4, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,13 @@ def choose_ridge(search: Search) -> float:
 def ridges(rows: Rows) -> tuple[float, ...]:
     if rows.x.shape[1] == 1:
         return (1.0,)
-    # Separable classes need a real penalty, and so do rows too few to pin down every coefficient.
-    return RIDGES[2:] if rows.binary or len(rows) < 2 * rows.x.shape[1] else RIDGES
+    if len(rows) < 2 * rows.x.shape[1]:  # too few to pin down every coefficient
+        return RIDGES[3:]
+    if not rows.binary:
+        return RIDGES
+    # Separable classes need a real penalty, but none that swamps what collinear columns explain together.
+    squares = principal_axes(rows.x)[0]
+    return tuple(ridge for ridge in RIDGES if ridge >= 0.01 * min(10 * squares[squares > 1e-12].min(), 1))
 
 
 def ridges_near(rows: Rows, ridge: float) -> list[float]:

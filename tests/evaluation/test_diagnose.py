@@ -51,7 +51,10 @@ def test_one_chain_gets_one_notice():
 
 
 def test_a_stuck_chain_gets_one_notice():
-    assert problems(sampled(tune=1)) == {"r_hat"}
+    model = sampled()
+    for draws in model.posterior_.draws.values():
+        draws[0] = draws[0, 0]
+    assert problems(model) == {"r_hat"}
 
 
 @pytest.mark.parametrize("rows", [80, 3000])
