@@ -1,4 +1,4 @@
-"""Figure 3 of Chen et al. (2016): its seven methods, our defaults and ShiftRegressor."""
+"""Figure 3 of Chen et al. (2016): its seven methods, and RBA with our defaults."""
 
 import warnings
 from pathlib import Path
@@ -26,7 +26,6 @@ COLOURS = {
     "RBA-DE": "tab:purple",
     "RBA-KLD": "tab:cyan",
     "RBA-KLD, our defaults": "tab:blue",
-    "ShiftRegressor": "tab:red",
 }
 TOP = 30  # the figure's largest log loss
 
@@ -58,7 +57,6 @@ def score(setting: str, size: int, seed: int) -> dict[str, float]:
             "RBA-DE": as_published("entropy"),
             "RBA-KLD": as_published("kl"),
             "RBA-KLD, our defaults": loss(ppl.RobustRegressor(density_ratio=ratio)),
-            "ShiftRegressor": shift.log_loss(shift.fit(ppl.ShiftRegressor()).predict_dist(shift.X_target)),
         }
 
 
@@ -82,7 +80,7 @@ def draw(means: pd.DataFrame, margins: pd.DataFrame, path: Path) -> None:
         bars.set_xticks(range(len(natural)), natural.str.replace(" by", "\nby"))
         _scale(bars, mean)
         bars.set_ylim(bottom=0)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.supylabel(f"target log loss in nats, with 95% intervals (log scale from 2 to {TOP})")
     figure.savefig(path, dpi=80)
 

@@ -175,7 +175,9 @@ class Model(BaseEstimator):
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
         self.sample_weight_ = read_weights(sample_weight, table)
         table = self._without_codes(table)
-        self.design_ = Design.fit(table, self._predictor_positions(table), self._takes_gaps)
+        weight = self.sample_weight_
+        counted = table if weight is None or weight.all() else table[weight > 0]
+        self.design_ = Design.fit(counted, self._predictor_positions(table), self._takes_gaps)
         self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
         self.outcome_ = self._read_outcome(y)
         self.n_features_in_ = len(table.columns)
@@ -280,10 +282,11 @@ class Regressor(RegressorMixin, Model):
 
     def _read_outcome(self, y: pd.Series) -> np.ndarray:
         values = read_numbers(y)
-        self.y_center_, self.y_scale_ = float(values.mean()), float(values.std())
-        if np.ptp(values) <= ROUNDING * abs(self.y_center_) or self.y_scale_ == 0:
+        counted = values if self.sample_weight_ is None else values[self.sample_weight_ > 0]
+        self.y_center_, self.y_scale_ = float(counted.mean()), float(counted.std())
+        if np.ptp(counted) <= ROUNDING * abs(self.y_center_) or self.y_scale_ == 0:
             raise ValueError(
-                f"The outcome {y.name!r} is constant, {values[0]:g} in every row, so it says nothing "
+                f"The outcome {y.name!r} is constant, {counted[0]:g} in every row, so it says nothing "
                 "about effects or noise."
             )
         return values

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from ..base.estimator import TakesWeights
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_count, check_normal, check_number
 from ..data.design import Design
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Normal = tuple[float, float]
 
 
-class BayesianLinearRegressor(LineRegressor):
+class BayesianLinearRegressor(TakesWeights, LineRegressor):
     """Linear regression with normal priors on the coefficients (BLR).
 
     Parameters
@@ -121,7 +122,7 @@ class BayesianLinearRegressor(LineRegressor):
         problem = diagonalize(evidence, *self._prior(evidence), self._noise_prior())
         if self.plug_in:
             known = least_squares(evidence, plug_in=True).noise
-            noise, sampler_stats = np.full((self.chains, self.draws), known), {}
+            noise, sampler_stats = np.full((self.chains, self.draws), known), Stats()
             self._set_line(problem.line(np.array([known]), np.ones(1)))
         else:
             noise, sampler_stats = self._draw_noise(problem, rng)

@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 
+from ..core.graphs import Tensor
 from ..data.design import Design
 from ..data.sample import Data, evidence_weights
 
@@ -48,7 +49,7 @@ def pymc_model(
         level = pm.Normal("level", expected, root[-1, -1])
         mu = pm.Deterministic("intercept", level - coef @ design.center) + X @ coef
         if data.group is not None:
-            mu += _random_effects(model, data, design, X)
+            mu += _random_effects(model, data.group, design, X, data.y.std())
         sigma = noise if fixed else pm.HalfNormal("sigma", noise)
         observed = pm.Normal(outcome, mu, sigma, observed=data.y, dims="obs")
         if data.is_weighted:
@@ -56,11 +57,11 @@ def pymc_model(
     return model
 
 
-def _random_effects(model: pm.Model, data: Data, design: Design, X: pm.Data) -> pm.Deterministic:
+def _random_effects(model: pm.Model, codes: np.ndarray, design: Design, X: Tensor, scale: float) -> Tensor:
     """Each group's own level and slopes, for standardized predictors."""
-    labels, group = np.unique(data.group, return_inverse=True)
+    labels, group = np.unique(codes, return_inverse=True)
     model.add_coords({"group": labels, "term": design.coefficient_names})
-    sd = pm.HalfNormal("group_sd", data.y.std(), dims="term")
+    sd = pm.HalfNormal("group_sd", scale, dims="term")
     effect = pm.Deterministic(
         "group_effect", sd * pm.Normal("group_z", dims=("group", "term")), dims=("group", "term")
     )

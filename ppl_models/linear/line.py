@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Regressor, TakesWeights
+from ..base.estimator import Regressor
 from ..core.threads import row_blocks
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal, student_t, tail_probability
@@ -53,7 +53,7 @@ class Line:
         return student_t(self.mean(x), scale * special.stdtrit(self.df, 0.95) / special.stdtrit(df, 0.95), df)
 
 
-class Linear(TakesWeights, Regressor):
+class Linear(Regressor):
     """
     Attributes
     ----------

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import Tags
 
+from ..base.estimator import TakesWeights
 from ..core.notices import warn
 from ..core.options import check_choice
 from ..data.sample import Data
@@ -29,7 +30,7 @@ def least_squares(evidence: Evidence, plug_in: bool = False) -> Line:
     return Line(theta, evidence.noise, root=root, df=evidence.df, seen=seen, unseen=1.0)
 
 
-class BaselineRegressor(LineRegressor):
+class BaselineRegressor(TakesWeights, LineRegressor):
     """One normal distribution for every row, spanning the training outcomes (BS, equation 18).
 
     Parameters
@@ -51,7 +52,19 @@ class BaselineRegressor(LineRegressor):
         return tags
 
 
-class LeastSquaresRegressor(LineRegressor):
+class WeightedLine(LineRegressor):
+    def _fit_weighted(self, data: Data, x: np.ndarray, weight: np.ndarray) -> None:
+        check_choice("plug_in", self.plug_in, (False, True))
+        evidence = gather(x, self._standardized(data.y), weight, data.group)
+        self._set_line(least_squares(evidence, bool(self.plug_in)))
+        if self.line_.regularized:
+            warn(
+                f"{len(x)} rows cannot determine {x.shape[1] + 1} coefficients and the noise, so this is "
+                "a ridge fit."
+            )
+
+
+class LeastSquaresRegressor(TakesWeights, WeightedLine):
     """Least squares (LS), with Student's t for predictions and coefficients.
 
     With unequal weights or with groups, the errors are a sandwich. Where a line could pass through every
@@ -75,13 +88,3 @@ class LeastSquaresRegressor(LineRegressor):
 
     def _fit(self, data: Data) -> None:
         self._fit_weighted(data, self.design_.matrix(data.table), data.weight)
-
-    def _fit_weighted(self, data: Data, x: np.ndarray, weight: np.ndarray) -> None:
-        check_choice("plug_in", self.plug_in, (False, True))
-        evidence = gather(x, self._standardized(data.y), weight, data.group)
-        self._set_line(least_squares(evidence, bool(self.plug_in)))
-        if self.line_.regularized:
-            warn(
-                f"{len(x)} rows cannot determine {x.shape[1] + 1} coefficients and the noise, so this is "
-                "a ridge fit."
-            )

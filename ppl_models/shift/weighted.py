@@ -9,14 +9,14 @@ from ..core.options import check_number
 from ..data.folds import splits
 from ..data.sample import Data
 from ..linear.evidence import gather
-from ..linear.simple import LeastSquaresRegressor, least_squares
+from ..linear.simple import WeightedLine, least_squares
 from .base import RatioOption, ShiftAware
 
 FLATTENINGS = np.linspace(0, 1, 6)
 FOLDS = 5
 
 
-class ImportanceWeightedRegressor(ShiftAware, LeastSquaresRegressor):
+class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
     """Least squares with each source row weighted by (f_target / f_source)^flattening (IWLS, AIWLS).
 
     Parameters

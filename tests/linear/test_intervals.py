@@ -98,6 +98,13 @@ def test_target_weights_can_make_the_shift(kind):
     )  # its error is 0.02
 
 
+def test_rows_of_weight_zero_are_as_good_as_dropped(model):
+    X, y = table(60)
+    X["male"], women = X.index % 2, X.index % 2 == 0
+    weighted = clone(model).fit(X, y.where(women, 9999), sample_weight=women).predict(X, return_std=True)
+    np.testing.assert_allclose(weighted, model.fit(X[women], y[women]).predict(X, return_std=True))
+
+
 def test_copies_of_rows_are_no_new_evidence(model):
     X, y = table(30)
     once, twice = errors(model.fit(X, y)), errors(model.fit(pd.concat([X, X]), pd.concat([y, y])))
