@@ -10,7 +10,7 @@ from ..core.notices import listed
 from ..core.threads import row_blocks
 from ..learners.posterior import Posterior
 from .findings import Finding
-from .loo import DRAW_AXES, loo_weights, pareto_limit
+from .loo import DRAW_AXES, likelihood_powers, loo_weights, pareto_limit
 from .protocols import Iterated, classifies
 
 MAX_R_HAT = 1.01
@@ -21,8 +21,8 @@ MAX_LOO_ROWS = 1_000
 def fit_findings(model: Model) -> Iterator[Finding]:
     posterior = model.posterior_
     if rows := model.left_out_:
-        message = f"The fit leaves out the rows at positions {listed(rows)}, for their gross outcomes."
-        advice = "Correct or drop them. They distort the other models, and every score that includes them."
+        message = f"The outcomes at positions {listed(rows)} are far from all others, and are modelled apart."
+        advice = "They count in the mean and move no slope. If they are errors or codes, correct them."
         yield Finding("gross_outcomes", "problem", len(rows), message, advice)
     if posterior is None or not posterior.stats:
         yield _convergence(model)
@@ -77,8 +77,9 @@ def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
 
 def _influence(model: Model, posterior: Posterior) -> Finding:
     rows, limit = _suspects(model), pareto_limit(posterior.size)
+    power = likelihood_powers(model)
     blocks = [rows[block] for block in row_blocks(len(rows), posterior.size)]
-    k = np.concatenate([loo_weights(model.log_likelihood(each))[1] for each in blocks])
+    k = np.concatenate([loo_weights(power[each] * model.log_likelihood(each))[1] for each in blocks])
     high, largest = rows[~(k <= limit)], k.max()
     if np.isnan(largest):
         message = f"Pareto k is undefined in {np.isnan(k).sum():,} rows, so their influence is unknown."

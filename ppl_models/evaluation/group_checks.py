@@ -82,7 +82,7 @@ def _working_residuals(model: Any, table: Table, y: np.ndarray) -> tuple[np.ndar
     else:
         mean = model.predict(table)
         if isinstance(model, GivesEffects):
-            family = vars(model)["family_"]
+            family = model.family_
     step = 1e-7 * np.where(mean == 0, 1, mean)
     slope = (family.link(mean) - family.link(mean - step)) / step
     return (y - mean) * slope, 1 / slope

@@ -11,6 +11,8 @@ from scipy.special import logsumexp
 from ..base.estimator import Model
 from ..core.notices import listed, progress
 from ..core.threads import row_blocks
+from ..data.folds import originals
+from ..data.sample import evidence_weights
 from ..families.distributions import tail_probability
 from .pointwise import LEAST_CELL, cell_probability, class_scores, regression_frame
 from .truth import Truth
@@ -48,6 +50,13 @@ def loo_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.transpose(weights).reshape(log_likelihood.shape), np.where(is_sure, 0, k)
 
 
+def likelihood_powers(model: Model) -> np.ndarray:
+    """How often each training row, with its copies, counts in the posterior."""
+    data, power = model._training_data(), np.zeros(len(model.outcome_))
+    power[data.position] = evidence_weights(data.weight)
+    return power[originals(model.training_, model.outcome_)]
+
+
 @dataclass(frozen=True, eq=False)
 class ModelDraws:
     """One of our models, whose distribution under each draw is known."""
@@ -55,11 +64,12 @@ class ModelDraws:
     model: Model
     y: np.ndarray
     size: int
+    power: np.ndarray
     has_replicates = True
 
     def scores(self, rows: slice, truth: Truth, rng: np.random.Generator) -> pd.DataFrame:
         likelihood = self.model.likelihood(rows)
-        log_weights, log_density, k = _reweighted(likelihood.logpdf(self.y[rows]))
+        log_weights, log_density, k = _reweighted(likelihood.logpdf(self.y[rows]), self.power[rows])
         weights = np.exp(log_weights)
 
         def expected(values: np.ndarray) -> np.ndarray:
@@ -179,9 +189,10 @@ class TreeDraws:
 def read_draws(name: str, model: Any) -> ModelDraws | TreeDraws:
     if isinstance(model, xr.DataTree):
         return TreeDraws.read(name, model)
-    if not isinstance(model, Model) or model.posterior_ is None:
+    posterior = model.posterior_ if isinstance(model, Model) and "design_" in vars(model) else None
+    if posterior is None:
         raise ValueError(f"cv='loo' needs fitted models with a posterior, and {name!r} has none. Try cv=5.")
-    return ModelDraws(model, model.outcome_, model.posterior_.size)
+    return ModelDraws(model, model.outcome_, posterior.size, likelihood_powers(model))
 
 
 def score_by_loo(name: str, draws: ModelDraws | TreeDraws, truth: Truth) -> pd.DataFrame:
@@ -192,9 +203,9 @@ def score_by_loo(name: str, draws: ModelDraws | TreeDraws, truth: Truth) -> pd.D
     return pd.concat([draws.scores(rows, truth[rows], rng) for rows in blocks], ignore_index=True)
 
 
-def _reweighted(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _reweighted(log_likelihood: np.ndarray, power: Any = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The log weights, and each row's leave-one-out log density and Pareto k."""
-    log_weights, k = loo_weights(log_likelihood)
+    log_weights, k = loo_weights(power * log_likelihood)
     return log_weights, logsumexp(log_likelihood + log_weights, axis=(0, 1)), k
 
 

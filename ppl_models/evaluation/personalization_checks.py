@@ -1,4 +1,4 @@
-"""Findings about per-row models: whether they beat one pooled line, and through which covariates."""
+"""Findings about per-row models: whether their slopes vary, and apart from that, whether the level does."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,81 +7,125 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import train_test_split
 
+from ..data.tables import Table
 from ..personalized.baselines import PopulationClassifier, PopulationRegressor
+from ..personalized.bayesian.estimator import BayesianPersonalizedClassifier, BayesianPersonalizedRegressor
 from .findings import Finding
-from .pointwise import score_rows
-from .protocols import classifies
+from .group_checks import named_groups
+from .pointwise import on_common_cells, score_rows
+from .protocols import GivesEffects, HasRemainder, RanksCovariates, classifies
+from .refitting import Dependence, Sample, cross_validate, fit_copy
+from .residuals import scores_by_residuals
 from .scores import Averaging
 from .truth import Truth
+from .variation import CLEAR, in_words, is_level, probability_in_words, varies_with
 
+FOLDS = 4
+ENOUGH_HELD_OUT = 2_000
 MAX_REFIT_ROWS = 20_000
 MIN_REFIT_ROWS = 20
-
-# The pooled model's log loss minus the personalized model's in held-out rows, and how the rows count.
-Gain = tuple[pd.Series, Averaging]
 
 
 def is_pooled(model: Any) -> bool:
     return isinstance(model, PopulationClassifier | PopulationRegressor)
 
 
-def personalization_findings(model: Any, X: Any, y: pd.Series | None) -> Iterator[Finding]:
+def fair_rival(model: Any) -> Any:
+    """An unfitted model in which the covariates have their own effects, and every slope is constant."""
+    if isinstance(model, GivesEffects):
+        return clone(model).set_params(vary=False, nonlinear=False, inference="laplace")
+    kind = BayesianPersonalizedClassifier if classifies(model) else BayesianPersonalizedRegressor
+    return kind(covariates=model.covariates, vary=False, nonlinear=False)
+
+
+def personalization_findings(model: Any, X: Table | None, y: pd.Series | None) -> Iterator[Finding]:
     if is_pooled(model):
         return
-    if share := getattr(model, "remainder_share_", 0):
-        yield _remainder(share)
-    if hasattr(model, "without_remainder"):
-        model = model.without_remainder()
-    with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
-        gain = _held_out_gain(model, X, y)
-    if gain is None:
+    if isinstance(model, HasRemainder) and (share := model.remainder_share_) >= 0.005:
+        message = f"A nonlinear remainder in the intercept removes {share:.0%} of the lines' held-out loss."
+        advice = "The slopes are linear approximations. `without_remainder()` gives the lines alone."
+        yield Finding("remainder", "note", share, message, advice)
+    training = _training_sample(model)
+    rarest = training.y.value_counts().min() if classifies(model) else FOLDS
+    if len(training.y) < MIN_REFIT_ROWS or rarest < FOLDS:
         message = "There are too few rows to check personalization on held-out ones."
-        yield Finding("personalization", "note", np.nan, message, "Pass further rows as X and y.")
+        yield Finding("personalization", "note", np.nan, message, "Collect more before you interpret it.")
         return
-    rows, averaging = gain
-    mean, clear = averaging.mean(rows), averaging.distinguishable(rows)
-    verdict = "is not distinguishable from" if not clear else "beats" if mean > 0 else "loses to"
+    with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
+        findings = [
+            _level(model if isinstance(model, GivesEffects) else fit_copy(fair_rival(model), training))
+        ]
+        if model.design_.names and vars(model).get("vary") is not False:
+            findings += _slopes(model, *_gain(model, training, X, y))
+    yield from findings
+
+
+def _level(model: Any) -> Finding:
+    probabilities = model.variation_probability_
+    probabilities = probabilities[[is_level(model, term) for term in probabilities.index]]
+    probability, covariates = probabilities.max(), varies_with(model, probabilities.idxmax())
+    verdict = f"varies with {in_words(covariates) or 'the covariates'}"
+    if probability < CLEAR:
+        verdict = "shows no clear variation"
+    message = f"The outcome's level {verdict} (probability {probability_in_words(probability)})."
+    return Finding("level", "ok", float(probability), message)
+
+
+def _slopes(model: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Finding]:
+    mean, clear = averaging.mean(gain), averaging.distinguishable(gain)
+    verdict = "are not distinguishable from" if not clear else "beat" if mean > 0 else "lose to"
     message = (
-        f"On {len(rows):,} held-out rows, personalization {verdict} the pooled model: it gains "
-        f"{mean:.3g} ± {averaging.standard_error(rows):.2g} nats a row."
+        f"On {len(gain):,} held-out rows, varying slopes {verdict} constant ones beside the covariates' own "
+        f"effects: they gain {mean:.2g} ± {averaging.standard_error(gain):.2g} nats a row."
     )
-    advice = (
-        "Do not interpret differences between rows' coefficients. Use the pooled model or other covariates."
-    )
+    if not gain.any():
+        message = f"No slope varies in the fits that were checked on {len(gain):,} held-out rows."
+    if not clear and isinstance(model, GivesEffects):
+        # Its intervals allow for that, and a real difference can be too small to help a prediction.
+        advice = "Judge each difference by its interval, from `effects` or `contrast`."
+        yield Finding("personalization", "note", mean, message, advice)
+        return
+    advice = "Do not interpret differences between rows' slopes. Use constant slopes or other covariates."
     yield Finding.check("personalization", not (clear and mean > 0), mean, message, advice)
     # Where personalization gains nothing, the weights rank noise.
-    if mean > 0 and hasattr(model, "covariate_weights_") and (total := model.covariate_weights_.sum()) > 0:
+    if mean > 0 and isinstance(model, RanksCovariates) and (total := model.covariate_weights_.sum()) > 0:
         shares = model.covariate_weights_.sort_values(ascending=False) / total
-        named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items())
+        named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items() if share > 0.005)
         yield Finding("covariates", "ok", shares.iloc[0], f"The covariates that matter most are {named}.")
 
 
-def _remainder(share: float) -> Finding:
-    message = (
-        f"A nonlinear remainder, in each row's intercept, removes {share:.0%} of the lines' held-out loss."
-    )
-    advice = "The slopes are linear approximations. `without_remainder()` gives the lines alone."
-    return Finding("remainder", "note", share, message, advice)
+def _training_sample(model: Any) -> Sample:
+    labels = model.classes_[model.outcome_.astype(int)] if classifies(model) else model.outcome_
+    sample = Sample(model.training_, pd.Series(labels), model.sample_weight_)
+    return sample[np.sort(np.random.default_rng(0).permutation(len(labels))[:MAX_REFIT_ROWS])]
 
 
-def _held_out_gain(model: Any, X: Any, y: pd.Series | None) -> Gain | None:
-    sound = np.delete(np.arange(len(model.outcome_)), model.left_out_)
-    train, labels, strata = model.training_[sound], pd.Series(model.outcome_[sound]), np.zeros(len(sound))
-    pooled: Any = PopulationRegressor
-    if classifies(model):
-        strata, pooled = model.outcome_.astype(int), PopulationClassifier
-        labels = pd.Series(model.classes_[strata])
+def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) -> tuple[pd.Series, Averaging]:
+    """The rival's log loss minus the model's in held-out rows, and how those rows count."""
+    is_bayesian = isinstance(model, GivesEffects)
+    if isinstance(model, HasRemainder):  # it would earn the credit that is in question
+        model = model.without_remainder().set_params(inference="laplace")
+    pair = {"rival": fair_rival(model), "model": model}
+    scored = training if y is None else Sample(X, y)
+    truth = Truth.of(scored.y, 0.9, model.classes_.tolist() if classifies(model) else ())
+    dependence = Dependence.among(scored.X, truth.y, named_groups(model, scored.X))
     if y is None:
-        if len(train) < MIN_REFIT_ROWS or np.unique(strata, return_counts=True)[1].min() < 4:
-            return None
-        size = min(len(train), MAX_REFIT_ROWS)
-        sizes = {"train_size": size - size // 4, "test_size": size // 4}
-        kept, held = train_test_split(np.arange(len(train)), **sizes, stratify=strata, random_state=0)
-        X, y, train, labels = train[held], labels[held], train[kept], labels[kept]
-        model = clone(model).fit(train, labels)
-    pooled = pooled(covariates=model.covariates).fit(train, labels)
-    truth = Truth.of(y, 0.9, model.classes_.tolist() if classifies(model) else ())
-    theirs, ours = (score_rows(type(each).__name__, each, X, truth)["log_loss"] for each in (pooled, model))
-    return theirs - ours, Averaging(np.full(len(y), 1 / len(y)))
+        folds = dependence.deal(FOLDS, training, truth)[: -(-ENOUGH_HELD_OUT * FOLDS // len(truth))]
+        pointwise = cross_validate(pair, training, truth, folds)
+    else:
+        fitted = {name: each if each is model else fit_copy(each, training) for name, each in pair.items()}
+        pointwise = {name: score_rows(name, each, X, truth) for name, each in fitted.items()}
+    rows = pointwise["model"].index.to_numpy()
+    unit = pd.factorize(dependence.unit[rows])[0]
+    weight = np.ones(len(rows)) if scored.sample_weight is None else scored.sample_weight[rows]
+    if not (is_bayesian or truth.classes):
+        # The two describe their noise differently, and only their means are in question.
+        pointwise = {
+            name: scores_by_residuals(scores["prediction"].to_numpy(), truth[rows], unit, weight)
+            for name, scores in pointwise.items()
+        }
+    pointwise = on_common_cells(pointwise)[0]
+    return pointwise["rival"]["log_loss"] - pointwise["model"]["log_loss"], Averaging(
+        weight / weight.sum(), unit
+    )

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from ..data.tables import Table
+from ..families.base import Family
 
 
 @runtime_checkable
@@ -67,6 +68,14 @@ class RanksCovariates(Protocol):
 
 
 @runtime_checkable
+class HasRemainder(Protocol):
+    @property
+    def remainder_share_(self) -> float: ...
+
+    def without_remainder(self) -> Any: ...
+
+
+@runtime_checkable
 class GivesIntervals(Protocol):
     def coefficient_interval(self, X: Any, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]: ...
 
@@ -74,6 +83,9 @@ class GivesIntervals(Protocol):
 @runtime_checkable
 class GivesEffects(Protocol):
     """A personalized model with a posterior over its coefficients."""
+
+    @property
+    def family_(self) -> Family: ...
 
     def summary(self, confidence: float = ..., scale: str = ...) -> pd.DataFrame: ...
 

@@ -12,8 +12,8 @@ CLEAR = 0.9  # the probability at which a report says that an effect varies
 
 
 def predictor_term(model: Any, term: str) -> str:
-    """With more than two classes a term is named like "dose: class b", and this is "dose"."""
-    return term if term in model.design_.coefficient_names else term.rpartition(": class ")[0]
+    """Of a term such as "dose: class b" or "dose: zero", this is "dose"."""
+    return term if term in model.design_.coefficient_names else term.rpartition(": ")[0]
 
 
 def is_level(model: Any, term: str) -> bool:
@@ -22,7 +22,7 @@ def is_level(model: Any, term: str) -> bool:
 
 def varies_with(model: Any, term: str) -> list[str]:
     """The covariates in a term's parts."""
-    parts = model.parts_[model.parts_["term"].isin([term, predictor_term(model, term)])]
+    parts = model.parts_.query("term == @term")
     return [name for name in dict.fromkeys(parts["covariates"].explode()) if name in model.covariate_names_]
 
 

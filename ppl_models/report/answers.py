@@ -1,5 +1,6 @@
 """What a fitted model says of the user's question: its effects, or the target's mean."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ..base.estimator import Classifier, Summarized
+from ..data.tables import Table
 from ..evaluation.personalization_checks import is_pooled
-from ..evaluation.protocols import GivesEffects
+from ..evaluation.population import estimate
+from ..evaluation.protocols import GivesEffects, target_of
 from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
 from ..personalized.base import PerRowModel
 from .coefficient_plots import per_row_sample, plot_coefficients
 from .effect_plots import draw_effect, effect_panels
-from .numbers import with_interval
+from .numbers import rounded, with_interval
 from .page import Section, image
 
 MAX_TERMS = 30
@@ -24,6 +27,32 @@ MAX_SENTENCES = 4
 class Answer:
     sentences: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+
+
+def target_answer(name: str, model: Any, target: Table, weights: Any, confidence: float) -> Answer:
+    """The target's mean or class shares, beside what the source alone suggests."""
+    with warnings.catch_warnings(action="ignore"):  # the page repeats them
+        found = estimate(
+            model, None if target is target_of(model) else target, weights=weights, confidence=confidence
+        )
+    outcome, y = model.outcome_name_, model.outcome_[:, None]
+    labels = [f"mean of {outcome}"]
+    if isinstance(model, Classifier):
+        y, labels = (
+            y == np.arange(len(model.classes_)),
+            [f"share with {outcome} = {each}" for each in model.classes_],
+        )
+    table = _intervals(found.set_axis(labels), confidence, "estimate for the target")
+    naive = np.average(y, axis=0, weights=model.sample_weight_)
+    table["in the source"] = list(map(rounded, naive, (found["upper"] - found["lower"]) / 2))
+    sentences = [
+        f"The target's {label} is {value} ({confidence:.0%} interval {interval}), against {source} in the source."
+        for label, value, interval, source in table.iloc[int(len(table) == 2) :]
+        .head(MAX_SENTENCES)
+        .itertuples()
+    ]
+    note = f"By {name}, corrected by its held-out errors under weights that balance source and target."
+    return Answer([*sentences, *found.attrs["notes"]], [Section("The target", table.head(MAX_TERMS), note)])
 
 
 def effects_answer(name: str, model: Any, confidence: float) -> Answer:
@@ -68,6 +97,10 @@ def _varying_effects(title: str, name: str, model: Any, confidence: float) -> An
         f"By {name}. Each is the {ratio or 'change in the outcome'} for one unit of its predictor, "
         "averaged over the rows, with its credible interval."
     )
+    if ratio:
+        note += " The intercept is the baseline, where every predictor is 0."
+    if any(term.endswith(": zero") for term in summary.index):
+        note += ' Terms that end in "zero" are for the odds of an outcome of exactly 0.'
     panels = effect_panels(model)
     curves = {
         each: model.effect_curve(each, None, confidence, scale) for each in {each for _, each in panels}
@@ -107,9 +140,9 @@ def _variation_sentences(model: Any, probability: pd.Series) -> list[str]:
     return sentences
 
 
-def _intervals(summary: pd.DataFrame, confidence: float, estimate: str = "estimate") -> pd.DataFrame:
+def _intervals(summary: pd.DataFrame, confidence: float, label: str = "estimate") -> pd.DataFrame:
     cells = [with_interval(*row) for row in summary[["estimate", "lower", "upper"]].to_numpy()]
-    return pd.DataFrame(cells, summary.index, [estimate, f"{confidence:.0%} interval"])
+    return pd.DataFrame(cells, summary.index, [label, f"{confidence:.0%} interval"])
 
 
 def _terms_section(title: str, table: pd.DataFrame, note: str, plots: Any = ()) -> Section:

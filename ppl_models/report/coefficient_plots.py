@@ -145,11 +145,8 @@ def _keep_shapes(ax: Axes, sites: pd.DataFrame, north: str) -> None:
 def effect_label(model: Any, term: str, is_ratio: bool = False) -> str:
     if is_level(model, term):
         return literal(term)
-    return (
-        f"{model.family_.ratio_name} for {literal(term, 22)}"
-        if is_ratio
-        else f"coefficient of {literal(term, 24)}"
-    )
+    ratio = is_ratio and ("odds ratio" if term.endswith(": zero") else model.family_.ratio_name)
+    return f"{ratio} for {literal(term, 22)}" if is_ratio else f"coefficient of {literal(term, 24)}"
 
 
 def per_row_sample(model: Any, X: Any, most: int = MAX_POINTS) -> Table:

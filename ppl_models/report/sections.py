@@ -14,7 +14,7 @@ from ..evaluation.findings import Diagnosis, worst_first
 from ..evaluation.overlap import Overlap
 from ..evaluation.protocols import GivesEffects, target_of, unwrap
 from ..evaluation.shift_checks import shift_findings
-from .answers import Answer, effects_answer
+from .answers import Answer, effects_answer, target_answer
 from .comparison_plots import plot_calibration, plot_comparison
 from .model_plots import draw_overlap, plot_bands
 from .page import Section, image, score_section
@@ -50,6 +50,7 @@ def comparison_report(comparison: Comparison) -> Answer:
             found = list(shift_findings(overlap))
             if y is not None and sample.X_target is None:
                 found.append(labelled_target_finding(fitted[name], fitted[name]._read(inner[name][1](X)), y))
+            answer = target_answer(name, fitted[name], target, sample.target_weight, comparison.confidence)
             about_shift.append(_balance(fitted[name], target, overlap))
             findings.append(Section("Findings: source and target", findings=worst_first(found), urgent=True))
     effects = Answer()
@@ -68,6 +69,7 @@ def diagnosis_report(diagnosis: Diagnosis) -> Answer:
     model, name, target = diagnosis.model, type(diagnosis.model).__name__, diagnosis.target
     answer, evidence = Answer(), [Section("Findings", findings=diagnosis.findings)]
     if diagnosis.overlap is not None and target is not None:
+        answer = target_answer(name, model, target, None, 0.9)
         evidence.append(_balance(model, target, diagnosis.overlap))
     if plots := list(_bands(name, model, target, None)):
         evidence.append(Section("Plots", plots=plots))
