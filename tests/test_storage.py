@@ -224,6 +224,15 @@ def test_a_model_from_an_earlier_release_asks_for_a_refit_where_it_cannot_answer
     model = ppl.load(saved.FOLDER / "format-2/BayesianPersonalizedRegressor-nuts.ppl")
     with pytest.raises(ValueError, match=f"what {call} needs. Refit"):
         getattr(model, call)()
+    assert not hasattr(model, call)
+
+
+@pytest.mark.filterwarnings("ignore:PSIS-LOO")
+def test_a_model_from_an_earlier_release_is_shown_and_reported_without_a_summary():
+    model = ppl.load(saved.FOLDER / "format-2/BayesianPersonalizedRegressor-laplace.ppl")
+    assert "covariates" in model._repr_mimebundle_()["text/plain"]
+    page = ppl.compare([model], cv="loo").to_html()
+    assert all(term in page for term in ("dose", "intercept"))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

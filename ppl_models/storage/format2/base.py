@@ -1,7 +1,7 @@
 """What the models of formats 1 and 2 share."""
 
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -13,8 +13,14 @@ class Fields(SimpleNamespace):
     """Named values with no behaviour."""
 
 
+class RefitError(ValueError, AttributeError):
+    pass
+
+
 class Earlier:
     """A model that an earlier release fitted. Its public class follows this one among the bases."""
+
+    _unanswered: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         refitted = clone(self).fit(*args, **kwargs)
@@ -25,16 +31,19 @@ class Earlier:
         public = getattr(ppl_models, type(self).__name__)
         return clone(public(**self.get_params(deep=False)))  # type: ignore[attr-defined]
 
-    def _refuse(self, call: str) -> NoReturn:
-        raise ValueError(
-            f"An earlier release fitted this {type(self).__name__}, and did not keep what {call} needs. "
-            "Refit it with `model.fit(X, y)`."
-        )
+    def __getattribute__(self, name: str) -> Any:
+        # What the model cannot answer is None on its class, so that it fails a protocol that asks.
+        if name in super().__getattribute__("_unanswered"):
+            raise RefitError(
+                f"An earlier release fitted this {type(self).__name__}, and did not keep what {name} needs. "
+                "Refit it with `model.fit(X, y)`."
+            )
+        return super().__getattribute__(name)
 
-
-def needs_refit(call: str) -> Any:
-    """A method that says why the model cannot answer."""
-    return lambda self, *args, **kwargs: self._refuse(call)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in cls._unanswered:
+            setattr(cls, name, None)
 
 
 def forest_moments(forest: Fields, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

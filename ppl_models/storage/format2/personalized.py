@@ -10,13 +10,14 @@ from scipy import special
 
 import ppl_models
 
+from ...base.estimator import Classifier, Regressor
 from ...core.threads import row_blocks
 from ...data.absent import NotKept
 from ...data.design import with_intercept
 from ...data.tables import Table
 from ...families.distributions import Classes, Predictive, averaged_logit, normal, student_t, tail_probability
 from ...learners.posterior import Posterior
-from .base import Earlier, Fields, forest_moments, needs_refit
+from .base import Earlier, Fields, forest_moments
 from .expansion import Expansion, Points, axes_of, constants
 
 
@@ -33,8 +34,15 @@ class Personalized(Earlier):
     _covariate_table: Any
     _coefficient_frame: Any
 
-    summary, effects, effect_curve = map(needs_refit, ("summary", "effects", "effect_curve"))
-    contrast, coefficient_draws, to_pymc = map(needs_refit, ("contrast", "coefficient_draws", "to_pymc"))
+    _unanswered = (
+        "summary",
+        "effects",
+        "effect_curve",
+        "contrast",
+        "coefficient_draws",
+        "to_pymc",
+        "family_",
+    )
 
     def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], None]:
         return {}, None
@@ -162,7 +170,8 @@ class Personalized(Earlier):
 
 
 class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalizedRegressor):
-    row_weights_: np.ndarray
+    row_weights_: Any = None  # stored, where today's model computes it
+    _distribution = Regressor._distribution
 
     def _predict(self, table: Table) -> Predictive:
         mean, variance = self._by_blocks(self._block_moments, table).T
@@ -179,6 +188,8 @@ class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalize
 
 
 class BayesianPersonalizedClassifier(Personalized, ppl_models.BayesianPersonalizedClassifier):
+    _distribution = Classifier._distribution
+
     def _logit(self, table: Table) -> np.ndarray:
         return averaged_logit(*self._by_blocks(self._block_moments, table).T)
 

@@ -12,7 +12,7 @@ import ppl_models
 from ...core.threads import row_blocks
 from ...data.tables import Table
 from ...families.distributions import Mixture, Predictive, student_t
-from .base import Earlier, Fields, forest_moments, needs_refit
+from .base import Earlier, Fields, forest_moments
 from .warp import Unwarped, Warp
 
 EXPERTS = ["warped process", "plain process", "forest", "base"]
@@ -46,8 +46,6 @@ class ShiftRegressor(Earlier, ppl_models.ShiftRegressor):
         relevance = relevance * np.isfinite(self.design_.scale)
         terms = pd.Index(self.design_.names, dtype=object, name="term")
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
-
-    _suggest_labels = needs_refit("suggest_labels")
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
