@@ -12,6 +12,8 @@ from ..core.notices import warn
 from ..data.outcomes import as_series, read_numbers
 from ..data.tables import Table
 from ..personalized.base import PerRowModel
+from ..shift.base import compared_columns
+from .concept_shift import concept_finding
 from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
 from .group_checks import group_findings, named_groups
@@ -21,7 +23,7 @@ from .pointwise import trained_on
 from .protocols import Targeted, target_of, unwrap
 from .refitting import Dependence
 from .scores import Averaging
-from .shift_checks import concept_finding, shift_findings
+from .shift_checks import shift_findings
 from .truth import class_codes
 
 MAX_COVERAGE_ROWS = 10_000
@@ -80,14 +82,14 @@ def model_findings(model: Model, X: Table | None, y: pd.Series | None) -> list[F
 def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = None) -> Overlap:
     """With the model's own weights if it was fitted for this target, and otherwise with an estimate."""
     target.require_finite("X_target", allow_missing=True)
-    source, own = model.training_, target_of(model)
+    own, rows = target_of(model), (compared_columns(model, model.training_), compared_columns(model, target))
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
         assert isinstance(model, Targeted)
         return measure_overlap(
-            source, target, model.log_weight(source), model.sample_weight_, model.target_weight_
+            *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_
         )
     weights = model.sample_weight_, target_weight
-    return measure_overlap(source, target, estimate_log_weight(source, target, None, *weights), *weights)
+    return measure_overlap(*rows, estimate_log_weight(*rows, None, *weights), *weights)
 
 
 def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Finding:
@@ -95,11 +97,15 @@ def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Findin
     if not labelled.any():
         raise ValueError("y_target has no labels: every value is missing.")
     source, target, theirs = model.training_, target[labelled], _as_numbers(model, y[labelled])
+    group = model._named_position(source, "groups")
     if not isinstance(model, Classifier) or len(model.classes_) == 2:
-        return concept_finding(source, model.outcome_, target, theirs)
+        return concept_finding(source, model.outcome_, target, theirs, group)
     # Class codes have no order, so each class is tested against the rest.
     codes = range(len(model.classes_))
-    tests = [concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k)) for k in codes]
+    tests = [
+        concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k), group)
+        for k in codes
+    ]
     return min(tests, key=lambda finding: finding.value)
 
 

@@ -11,9 +11,11 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from ..data.design import usable_scale
+from ..data.folds import originals
 from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
+from ..shift.recoding import pool
 from .loo import pareto_limit, smoothed_log_weights
 from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
 
@@ -50,7 +52,7 @@ class Overlap:
     def heavy_tailed(self) -> bool:
         # The shape of the tail does not matter while no weight is large, or many rows share the largest.
         few_decide = self.weights.max() ** 2 * self.effective_rows > 0.1
-        unequal = self.effective_rows < len(self.weights) / 2
+        unequal = 1 / (self.weights @ self.weights) < len(self.weights) / 2
         return self.pareto_k > self.pareto_limit and unequal and few_decide
 
     @property
@@ -102,19 +104,26 @@ def measure_overlap(
     with np.errstate(divide="ignore"):
         weights = softmax(log_weight + (0 if sample_weight is None else np.log(sample_weight)))
     pareto_k = smoothed_log_weights(np.log(weights[weights > 0]))[1]
-    rows, target = _sample(source, sample_weight), target[_sample(target, target_weight)]
+    given = [
+        np.ones(len(each)) if weight is None else weight
+        for each, weight in [(source, sample_weight), (target, target_weight)]
+    ]
+    original = originals(*pool(source, target))  # copies are no further evidence
+    merged = np.bincount(original, np.concatenate(given), len(original))
+    rows, target = _sample(source, merged[: len(source)]), target[_sample(target, merged[len(source) :])]
     x_source, x_target, names = all_terms(source, target)
     balance = _balance(x_source[rows], x_target, weights @ x_source).set_axis(names)
     rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]
     outside = float(np.mean(beyond_support(x_source[rows], x_target) > 0))
     joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
-    return Overlap(weights, pareto_k, 1 / (weights @ weights), balance, joint_gap, outside, len(x_target))
+    effective_rows = 1 / np.sum(np.bincount(original[: len(source)], weights) ** 2)
+    return Overlap(weights, pareto_k, effective_rows, balance, joint_gap, outside, len(x_target))
 
 
-def _sample(table: Table, weight: np.ndarray | None) -> np.ndarray:
+def _sample(table: Table, weight: np.ndarray) -> np.ndarray:
     """Positions of at most MAX_ROWS rows, shuffled, that stand for the population without weights."""
     rng, rows = np.random.default_rng(0), np.arange(len(table))
-    if weight is not None and np.ptp(weight) > 0:
+    if np.ptp(weight) > 0:
         # No more than the weights are worth, or the tests would take copies for evidence.
         count = min(max(int(weight.sum() ** 2 / (weight @ weight)), 3), MAX_ROWS)
         rows = rng.permutation(rows)

@@ -146,7 +146,7 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
 
 
 def test_a_level_that_the_source_lacks_widens_only_its_subgroup():
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(UserWarning, match="subgroups 'south'|levels that training did not") as caught:
         table = ppl.estimate(LINE, X.replace({"region": {"north": "south"}}), by="region")
     assert "subgroups 'south'" in str(caught[-1].message)
     assert table.loc["south", "se"] > y.std() > 10 * table.loc["east", "se"]
