@@ -8,6 +8,7 @@ from ..data.tables import Table
 from ..shift.recoding import MAX_LEVELS, Recoding, level_codes, pool
 
 MAX_NEIGHBOUR_ROWS = 3_000
+MARGIN = 0.2  # standard deviations: dense rows in few columns would otherwise make any small gap count
 
 
 def all_terms(source: Table, target: Table) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -44,4 +45,4 @@ def beyond_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     def excess(rows: np.ndarray, trimmed: int) -> np.ndarray:
         return np.maximum(ordered[trimmed] - rows, rows - ordered[-1 - trimmed]).max(axis=1).clip(0)
 
-    return (np.maximum(far, excess(target, 0) - np.quantile(excess(source, 1), 0.995)) - 1e-6).clip(0)
+    return (np.maximum(far, excess(target, 0) - np.quantile(excess(source, 1), 0.995)) - MARGIN).clip(0)

@@ -26,7 +26,7 @@ from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
 FOLDS = 5
 SAMPLED_ROWS = 5_000
 # The model's own mistakes are not all as smooth as the process, so the imbalance counts more than once.
-IMBALANCE = 2.0
+IMBALANCE = 3.0
 
 
 @dataclass(frozen=True, eq=False)

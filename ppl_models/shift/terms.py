@@ -91,7 +91,7 @@ def candidates(z: np.ndarray, owner: np.ndarray, residual: np.ndarray) -> list[t
     bends += [Curve(int(j), _knots(x[:, j])) for j in curved]
     products: list[Term] = [Products(*pair[:, None]) for pair in pairs[:MAX_COLUMNS]]
     kinds = [
-        (shared, len(shared)),
+        (shared, max(len(shared), len(varies) / 5)),  # more columns give noise more room
         (own, len(varies)),
         (bends, 2 * len(numbers)),
         (products, len(varies) * (len(varies) - 1) / 2),

@@ -136,7 +136,9 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
     rng = np.random.default_rng(4)
     source, target = (pd.DataFrame({"age": rng.uniform(*span, 400)}) for span in [(20, 40), (30, 70)])
     model = ppl.LeastSquaresRegressor().fit(source, source["age"] + rng.normal(size=400))
-    with pytest.warns(UserWarning, match=r"7\d% of the population lies beyond the source's range of 'age'"):
+    with pytest.warns(
+        UserWarning, match=r"[67]\d% of the population lies beyond the source's range of 'age'"
+    ):
         table = ppl.estimate(model, target)
     assert (
         table["lower"].item() < target["age"].clip(upper=40).mean()

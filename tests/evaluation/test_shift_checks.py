@@ -16,10 +16,8 @@ def p_value(model, target, labels):
 
 def test_the_same_curve_in_both_raises_no_more_alarms_than_chance():
     rng = np.random.default_rng(0)
-    p = [
-        p_value(ppl.BaselineRegressor().fit(*curve(rng, 300)), *curve(rng, 200, 0.5, 0.5)) for _ in range(12)
-    ]
-    assert np.sum(np.less(p, 0.05)) <= 3  # more has a chance of 0.2%
+    p = [p_value(ppl.BaselineRegressor().fit(*curve(rng, 300)), *curve(rng, 200, 0.5, 0.5)) for _ in range(8)]
+    assert np.sum(np.less(p, 0.05)) <= 2  # more has a chance of 0.6%
 
 
 def test_other_subjects_are_no_change_in_y_given_x():

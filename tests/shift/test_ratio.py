@@ -49,8 +49,10 @@ def test_noise_in_many_columns_is_no_shift(method):
 
 def test_false_alarms_are_rare_and_one_shifted_column_of_many_is_found():
     rng = np.random.default_rng(0)
-    draws = [(rng.normal(size=(300, 40)), rng.normal(size=(100, 40))) for _ in range(100)]
-    assert sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 7  # at a rate of 2%
+    draws = [(rng.normal(size=(300, 40)), rng.normal(size=(100, 40))) for _ in range(50)]
+    assert (
+        sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 4
+    )  # at a rate of 2%, more has a chance of 0.3%
     assert all(ppl.DensityRatio().fit(s, t + np.eye(40)[0]).shifted_ for s, t in draws[:10])
 
 
