@@ -12,6 +12,7 @@ ESTIMATORS = [
     ppl.RobustRegressor(),
     ppl.RobustRegressor(divergence="entropy"),
     ppl.ShiftRegressor(),
+    ppl.ShiftClassifier(),
     ppl.PersonalizedRegressor(rank=1, gamma=0.1, l1=0.001, trend=1, freedom=0.3),
     ppl.PersonalizedClassifier(rank=1, gamma=0.1, l1=0.001, trend=1, freedom=0.3),
     ppl.PopulationRegressor(penalty=1),

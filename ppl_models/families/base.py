@@ -87,6 +87,19 @@ class Family:
     def with_shape(self, shape: Any) -> Self:
         return replace(self, shape=tuple(map(float, shape)))
 
+    def suited_to(self, x: np.ndarray, y: np.ndarray) -> "Family":
+        """The family with whatever it chooses from the predictors too."""
+        return self
+
+    @property
+    def plain(self) -> "Family":
+        """The family without any warp of the outcome."""
+        return self
+
+    def hedged(self, share: float) -> "Family":
+        """The family for a target of which this share lies outside the source's support."""
+        return self
+
     def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
         """`predictive`, for moments that are outputs × rows."""
         return self.predictive(means[0], variances[0], dispersion)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
+from scipy import special
 
 from ..core.graphs import Tensor
 from .base import MIN_INFORMATION, Family
@@ -59,3 +60,21 @@ class Categorical(Family):
         import pymc as pm
 
         return pm.Categorical(name, logit_p=pt.concatenate([0 * eta[:1], eta]).T, **options)
+
+
+class EachAgainstRest(Categorical):
+    """Each linear predictor is a class's log odds against all others. The probabilities are scaled to sum to 1."""
+
+    @property
+    def outputs(self) -> int:
+        return self.classes
+
+    def factors(self, y: np.ndarray) -> list[tuple[Family, np.ndarray, np.ndarray]]:
+        return [(Bernoulli(), np.arange(len(y)), (y == code).astype(float)) for code in range(self.classes)]
+
+    def with_factors(self, fitted: list[Family]) -> Family:
+        return self
+
+    def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Classes:
+        logs = special.log_expit(averaged_logit(means, variances))
+        return Classes(logs[1:] - logs[0])

@@ -4,7 +4,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .distributions import FromQuantiles, FromSciPy, Predictive, Rows, crps_on_integers, floats
+from .distributions import (
+    LEVEL_WEIGHTS,
+    LEVELS,
+    FromQuantiles,
+    FromSciPy,
+    Predictive,
+    Rows,
+    crps_on_integers,
+    floats,
+)
+
+NEAR = 3  # whole numbers on each side of the median
 
 
 class OnIntegers(FromQuantiles):
@@ -57,18 +68,15 @@ class Rounded(OnIntegers):
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """By the masses near the median, and by the unrounded quantiles further out."""
-        mean, variance = self.inner.mean(), self.inner.var()
-        # The rounding error is summed where the density is steep, and averages to 0 where it is flat.
-        narrow = np.flatnonzero(np.ravel(variance < 25)) if mean.ndim == 1 else []
-        added = np.full(mean.shape, 1 / 12)
-        if len(narrow):
-            part = self.inner[narrow]
-            levels = (np.arange(400)[:, None] + 0.5) / 400
-            quantiles = part.ppf(levels)
-            mean, rounded = mean.copy(), np.round(quantiles)
-            mean[narrow] += np.mean(rounded - quantiles, axis=0)
-            added[narrow] = rounded.var(axis=0) - quantiles.var(axis=0)
-        return mean, np.sqrt(variance + added)
+        median, first, second = self.median(), -NEAR, NEAR**2
+        for step in range(-NEAR, NEAR):
+            above = 1 - self.cdf(median + step)
+            first, second = first + above, second + (2 * step + 1) * above
+        for level, weight in zip(LEVELS, LEVEL_WEIGHTS, strict=True):
+            gap = self.inner.ppf(level) - median
+            near = gap.clip(-NEAR, NEAR)
+            first, second = first + weight * (gap - near), second + weight * (gap**2 - near**2)
+        return median + first, np.sqrt(np.maximum(second - first**2, 1e-12))
 
     def __getitem__(self, rows: Rows) -> Predictive:
         return Rounded(self.inner[rows])

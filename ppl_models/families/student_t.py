@@ -16,6 +16,11 @@ def degrees_of_freedom(shape: Any) -> Any:
     return 2.2 + 10 * np.e ** (1.5 * shape[0])
 
 
+def shape_for(df: float) -> float:
+    """The inverse of `degrees_of_freedom`."""
+    return float(np.log((df - 2.2) / 10) / 1.5)
+
+
 def squared_scale(variance: np.ndarray, dispersion: np.ndarray, df: float) -> np.ndarray:
     """Of the t that is closest to a t plus a normal."""
     return dispersion + variance * (df + 1) / (df + 3)

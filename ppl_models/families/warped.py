@@ -8,16 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from ..data.far import far_outcomes
 from .base import Family
 from .bounds import Bounds
 from .discrete import Rounded
 from .distributions import Affine, FromQuantiles, Predictive, Rows, floats
 from .skewed import skew_t
+from .student_t import degrees_of_freedom, shape_for
 from .two_part import Special, TwoPart
 
 SKEW_EVIDENCE = 3.0  # nats by which a logarithm must beat the straight line
-SPIKE_SHARE, MIN_SPIKE = 0.05, 5
+SPIKE_SHARE, SPIKE_RATIO = 0.05, 5  # of the rows, and to the count of each value nearby
 MIN_DISTINCT = 10  # besides a spike
+HEDGE_TAILS, HEDGE_SKEW, LEAST_DF = 0.6, 2.3, 2.5
 
 
 @dataclass(frozen=True)
@@ -102,18 +105,86 @@ class Unwarped(FromQuantiles):
 
 @dataclass(frozen=True, eq=False)
 class Warped(Family):
-    """η is the mean of the warped outcome. A `whole` outcome is rounded."""
+    """η is the mean of the warped outcome, which is fitted by least squares between `fences`.
 
-    warp: Warp = field(default_factory=Warp)
+    A `whole` outcome is rounded. `width` multiplies the noise's scale.
+    """
+
     bounds: Bounds = field(default_factory=Bounds)
     whole: bool = False
+    warp: Warp = field(default_factory=Warp)
+    fences: tuple[float, float] = (-np.inf, np.inf)
+    width: float = 1.0
 
-    name, link_name = "auto", "warp"
+    name = "auto"
+
+    @classmethod
+    def for_outcome(cls, y: pd.Series) -> Family:
+        """A spike, such as the zeros of an amount, gets a part of its own."""
+        values, counts = np.unique(y, return_counts=True)
+        top = counts.argmax()
+        beside = np.delete(counts[max(top - 2, 0) : top + 3], min(top, 2)).max(initial=0)
+        if counts[top] >= max(SPIKE_SHARE * len(y), SPIKE_RATIO * beside) and len(values) > MIN_DISTINCT:
+            return TwoPart.around(cls.for_outcome(y[y != values[top]]), Special.exactly(float(values[top])))
+        whole = (values % 1 == 0).all() and np.median(np.diff(values)) == 1 and len(values) <= len(y) / 2
+        return cls(
+            float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()), bool(whole)
+        )
+
+    def suited_to(self, x: np.ndarray, y: np.ndarray) -> Family:
+        if not np.ptp(y):
+            return self
+        warp = Warp.best(x, super().response(y))
+        warped = warp(super().response(y))
+        low, high = np.quantile(warped, [0.05, 0.95]).tolist()
+        # A heavy tail would pull on the rows near it. Far values that are still here have a cause.
+        margin = (high - low) / 2 if high > low and not far_outcomes(y).any() else np.inf
+        return replace(self, warp=warp, fences=(low - margin, high + margin))
+
+    @property
+    def link_name(self) -> str:  # type: ignore[override]
+        return "identity" if self.warp.low == self.warp.high else "warp"
+
+    @property
+    def plain(self) -> Family:
+        return self if self.link_name == "identity" else replace(self, warp=Warp(), fences=(-np.inf, np.inf))
+
+    def response(self, y: np.ndarray) -> np.ndarray:
+        return self.warp(super().response(y))
+
+    def expected(self, eta: np.ndarray) -> np.ndarray:
+        """Without noise."""
+        return self.center + self.scale * self.warp.inverse(eta[0])
+
+    def statistics(self, y: np.ndarray) -> np.ndarray:
+        return self.response(y).clip(*self.fences)[None]
+
+    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        return 1 / dispersion
+
+    def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
+        return (self.statistics(y) - eta) / dispersion, dispersion[None, None] ** -0.5
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
-        noise, width = skew_t(variance, dispersion, self.shape)
-        dist: Predictive = Affine(noise, mean, width)
-        if self.warp.low != self.warp.high:
+        noise, width = skew_t(np.zeros(1), dispersion + variance, self.shape)
+        dist: Predictive = Affine(noise, mean, self.width * width)
+        if self.link_name == "warp":
             dist = Unwarped(dist, self.warp)
         dist = self.bounds.around(Affine(dist, self.center, self.scale))
         return Rounded(dist) if self.whole else dist
+
+    def hedged(self, share: float) -> Family:
+        """Heavier tails about the same 90% width.
+
+        The tail that the warp stretches is shortened, or holding the mean would move the median far.
+        """
+        df = 1 / (1 / degrees_of_freedom(self.shape) + HEDGE_TAILS * share)
+        skew = self.shape[1] - HEDGE_SKEW * share * self.warp.sign * (self.link_name == "warp")
+        shape = shape_for(max(df, min(LEAST_DF, degrees_of_freedom(self.shape)))), skew
+        before, after = (_central_width(each) for each in (self.shape, shape))
+        return replace(self.with_shape(shape), width=before / after)
+
+
+def _central_width(shape: tuple[float, ...]) -> float:
+    noise, width = skew_t(np.zeros(1), np.ones(1), shape)
+    return float(np.ptp(noise.ppf([0.05, 0.95])) * width[0])

@@ -37,6 +37,20 @@ def descend(
                     moved |= at[i] - node
 
 
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"})
+def sums_below(
+    cells: np.ndarray, cut: float, packed: np.ndarray, k: int, rows: int
+) -> tuple[int, float, float]:
+    """The count, weight and kth weighted outcome of the first rows' cells up to the cut, in vector steps."""
+    count, weight, total = np.float32(0), np.float32(0), np.float32(0)
+    for i in range(rows):
+        below = np.float32(1) if cells[i] <= cut else np.float32(0)
+        count += below
+        weight += below * packed[0, i]
+        total += below * packed[k, i]
+    return int(count), weight, total
+
+
 @kernel
 def grow_tree(
     x: np.ndarray,
@@ -59,8 +73,7 @@ def grow_tree(
     rows, spare = np.empty(len(x), np.uint32), np.empty(len(x), np.uint32)
     columns, span = np.empty(x.shape[1], np.uint32), np.empty((len(column), 3), np.int64)
     width = totals.shape[1]
-    own, bins = np.empty(len(x), np.float32), np.empty((cuts + 2, width + 1))
-    whole, left, packed = np.empty(width + 1), np.empty(width + 1), np.empty((width, len(x)))
+    own, packed = np.empty(len(x), np.float32), np.empty((width, len(x)), np.float32)
     for i in range(len(x)):
         rows[i] = i
     for j in range(len(columns)):
@@ -70,16 +83,18 @@ def grow_tree(
     while node < nodes:
         start, stop, depth = span[node, 0], span[node, 1], span[node, 2]
         here, count = rows[start:stop], stop - start
-        for k in range(width):
+        weight, best = 1e-300, 0.0
+        for i in range(count):
+            packed[0, i] = totals[here[i], 0]
+            weight += packed[0, i]
+        for k in range(1, width):
             total = 0.0
             for i in range(count):
-                packed[k, i] = totals[here[i], k]
-                total += packed[k, i]
-            whole[k] = total
-        best = 0.0
-        for k in range(1, width):
-            value[node, k - 1] = whole[k] / (whole[0] + ridge + 1e-300)
-            best += whole[k] ** 2 / (whole[0] + ridge + 1e-300) * (1 + 1e-9)
+                total += totals[here[i], k]
+            mean = total / weight
+            for i in range(count):
+                packed[k, i] = totals[here[i], k] - mean * packed[0, i]
+            value[node, k - 1], best = total / (weight + ridge), best + 1e-12 * total * mean
         found, stand_in, tried = False, np.float32(0), 0
         may_split = count >= 2 * min_leaf and depth < max_depth and nodes + 2 <= len(column)
         while may_split and tried < (candidates if found else ATTEMPTS * candidates):
@@ -96,31 +111,21 @@ def grow_tree(
             filler, phase = own[int(rng.random() * count)], 0.001 + 0.998 * rng.random()
             if filler != filler:
                 filler = low if rng.random() < 0.5 else high
-            scale = cuts / np.float64(high - low)
-            for b in range(cuts + 1):
-                for k in range(width + 1):
-                    bins[b, k] = 0
             for i in range(count):
-                b = uint32(((own[i] if own[i] == own[i] else filler) - low) * scale + phase)
-                bins[b, width] += 1
-                bins[b, 0] += packed[0, i]
-                bins[b, 1] += packed[1, i]
-                if width > 2:
-                    for k in range(2, width):
-                        bins[b, k] += packed[k, i]
-            for k in range(width + 1):
-                left[k] = 0
-            for b in range(cuts):
-                for k in range(width + 1):
-                    left[k] += bins[b, k]
-                if min_leaf <= left[width] <= count - min_leaf:
-                    gain = 0.0
-                    for k in range(1, width):
-                        gain += left[k] ** 2 / (left[0] + ridge)
-                        gain += (whole[k] - left[k]) ** 2 / (whole[0] - left[0] + ridge)
-                    if gain > best:
-                        found, best, stand_in = True, gain * (1 + 1e-9), filler
-                        column[node], threshold[node] = j, low + (b + 1 - phase) / scale
+                own[i] = own[i] if own[i] == own[i] else filler
+            for step in range(cuts):
+                cut, gain = np.float32(low + (high - low) * (step + phase) / cuts), 0.0
+                for k in range(1, width):
+                    below, left, total = sums_below(own, cut, packed, k, count)
+                    if min_leaf <= below <= count - min_leaf:
+                        gain += (
+                            total
+                            * total
+                            * (1 / (left + ridge) + 1 / (max(weight - left, 1e-6 * weight) + ridge))
+                        )
+                if gain > best:
+                    found, best, stand_in = True, gain * (1 + 1e-5), filler
+                    column[node], threshold[node] = j, cut
         below = above = 0
         if found:
             for i in range(count):

@@ -1,103 +1,103 @@
-"""The four predictors that ShiftRegressor pools. They fail in different ways."""
+"""The predictors that the shift models stack. Each estimates the linear predictor, and they fail differently."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.threads import row_blocks
-from .folds import FOLD_ROWS
-from .forest import Forest
-from .outliers import far_outcomes
-from .process import Kernel, Process
-from .warp import Warp, straight, warp_columns, warp_outcome
+from ..core.threads import in_parallel, row_blocks
+from ..data.folds import deal_folds
+from ..families.base import Family
+from ..learners.boosting import boost
+from ..learners.forest import Forest, Growth
+from .inputs import Inputs
+from .outcome import Outcome
+from .process import Process
 
-EXPERTS = ("warped process", "plain process", "forest", "base")
-REFERENCE_ROWS = 2_000
+EXPERTS = ("warped process", "plain process", "forest", "boosting", "base")
+FOLDS, FOREST_FOLDS = 10, 5
+PROCESS_ROWS = 10_000
+FOREST_ROWS, MIN_TREES, MAX_TREES = 300_000, 30, 150  # the rows are those of all trees together
+MIN_BOOSTED_ROWS = 2_000
+FOREST_SHRINKAGE = 0.03  # toward the average, so that no leaf claims a rate of 0
 
 
 @dataclass(frozen=True, eq=False)
 class Opinions:
-    """`mean` and `variance` are experts × rows, each on its expert's scale of the outcome."""
+    """Each expert's linear predictor, experts × rows, and the warped process's posterior variance."""
 
-    mean: np.ndarray
+    means: np.ndarray
     variance: np.ndarray
-    distance: np.ndarray  # to the nearest training row, as a root mean square over columns
-    cues: np.ndarray  # cues × rows: what the noise may vary with
 
-    @classmethod
-    def join(cls, parts: list["Opinions"]) -> "Opinions":
-        return cls(*(np.hstack([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-
-@dataclass(frozen=True, eq=False)
-class Tuning:
-    """What is chosen once from all the rows, and then shared by the folds."""
-
-    columns: Warp
-    outcome: Warp
-    fences: np.ndarray  # warped outcomes are clipped to these for training
-    warped_kernel: Kernel
-    plain_kernel: Kernel
-
-    @classmethod
-    def choose(cls, x: np.ndarray, y: np.ndarray) -> "Tuning":
-        x, y = x[:FOLD_ROWS], y[:FOLD_ROWS]
-        columns = warp_columns(x)
-        z = columns(x)
-        outcome = warp_outcome(z, y)
-        # A heavy tail would set the scale and pull on the rows near it. Far values left here have a cause.
-        widths = np.inf if far_outcomes(y).any() else 0.5
-        tamed = outcome(y).clip(*_fences(outcome(y), widths))
-        spread = tamed.std() if np.ptp(tamed) else 1  # these first rows may all tie
-        center, scale = outcome.center + outcome.scale * tamed.mean(), outcome.scale * spread
-        outcome = replace(outcome, center=center, scale=scale)
-        fences = _fences(outcome(y), widths)
-        kernels = Kernel.tune(z, outcome(y).clip(*fences), freedom=1), Kernel.tune(x, y, freedom=0.5)
-        return cls(columns, outcome, fences, *kernels)
-
-    @property
-    def scales(self) -> list[Warp]:
-        """The scale of the outcome on which each expert works."""
-        return [self.outcome, straight(), self.outcome, self.outcome]
-
-    def fit(self, x: np.ndarray, y: np.ndarray, trees: int, rng: np.random.Generator) -> "Experts":
-        z = np.vstack([self.columns(x[rows]) for rows in row_blocks(*x.shape)])
-        u = self.outcome(y).clip(*self.fences)
-        processes = self.warped_kernel.fit(z, u), self.plain_kernel.fit(x, y)
-        base = float(u.mean()), max(float(u.var()), 0.01)
-        return Experts(self, *processes, Forest.fit(z, u, trees, rng), base, z[:REFERENCE_ROWS].copy())
+    def __getitem__(self, rows: slice | np.ndarray) -> "Opinions":
+        return Opinions(self.means[:, rows], self.variance[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Experts:
-    tuning: Tuning
-    warped_process: Process
-    plain_process: Process
+    """There is no `plain` process if nothing is warped. `boosted` trees add to the warped process."""
+
+    family: Family
+    warped: Process
+    plain: Process | None
     forest: Forest
-    base: tuple[float, float]
-    reference: np.ndarray
+    boosted: Forest | None
+    average: float
 
-    def distance(self, x: np.ndarray) -> np.ndarray:
-        z = self.tuning.columns(x)
-        partial = (self.reference**2).sum(axis=1) / 2 - z @ self.reference.T
-        return np.sqrt(((z - self.reference[partial.argmin(axis=1)]) ** 2).mean(axis=1))
+    @classmethod
+    def fit(cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator) -> tuple["Experts", Opinions]:
+        """The experts, and their opinions of each row without having seen its fold."""
+        family, fold = outcome.family, deal_folds(outcome.group, len(outcome), FOLDS)
+        first, rest, z = slice(PROCESS_ROWS), slice(PROCESS_ROWS, None), inputs.warped
+        trees = FOREST_FOLDS * (np.clip(FOREST_ROWS // len(z), MIN_TREES, MAX_TREES) // FOREST_FOLDS)
+        rates, weight = outcome.rates()
 
-    def predict(self, x: np.ndarray) -> Opinions:
-        z = self.tuning.columns(x)
-        moments: list[Any] = [
-            self.warped_process.predict(z),
-            self.plain_process.predict(x),
-            self.forest.predict(z),
-            np.outer(self.base, np.ones(len(x))),
-        ]
-        mean, variance = np.swapaxes(moments, 0, 1)
-        signed = np.vstack([mean[0], z.T]).clip(-2.5, 2.5)
-        return Opinions(mean, variance, self.distance(x), np.vstack([signed, 1.5 * (abs(signed) - 0.8)]))
+        def grow() -> Forest:
+            growth = Growth(min_leaf=2 if family.has_dispersion else 3)
+            return Forest.grow(
+                z, rates[:, None], weight, rng, trees=trees, fold=fold % FOREST_FOLDS, growth=growth
+            )
 
+        jobs = [lambda: Process.fit(z[first], outcome[first], fold[first], freedom=1), grow]
+        if inputs.plain is not z or family.plain is not family:
+            plain_outcome = replace(outcome[first], family=family.plain)
+            jobs.append(lambda: Process.fit(inputs.plain[first], plain_outcome, fold[first], freedom=0.5))
+        (warped, mean, variance), forest, *second = in_parallel(lambda job: job(), jobs)
 
-def _fences(values: np.ndarray, widths: float) -> np.ndarray:
-    """Some widths of the middle 90% beyond each of its ends. Half a width is 3.3 deviations of a normal."""
-    low, high = np.quantile(values, [0.05, 0.95])
-    margin = widths * (high - low) if high > low else np.ptp(values)
-    return np.array([low - margin, high + margin])
+        def whole(held: np.ndarray, process: Process, x: np.ndarray) -> np.ndarray:
+            blocks = in_parallel(lambda rows: process.predict(x[rest][rows]), row_blocks(len(x[rest]), 10))
+            return np.concatenate([held, *blocks])
+
+        mean, plain, plain_mean = whole(mean, warped, z), None, None
+        if second:
+            plain, plain_mean = second[0][0], whole(second[0][1], second[0][0], inputs.plain)
+        boosted, added = None, np.zeros(len(z))
+        if len(z) >= MIN_BOOSTED_ROWS:
+            dispersion = outcome.dispersion(mean)
+
+            def working(rows: np.ndarray, so_far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                residual, information = (own := outcome[rows]).working(mean[rows] + so_far, dispersion)
+                return residual, information * own.weight
+
+            boosted, added = boost(z, working, fold % 2, rng)
+        experts = cls(family, warped, plain, forest, boosted, outcome.average())
+        means = experts._means(mean, plain_mean, forest.held_out(z, fold % FOREST_FOLDS), added)
+        return experts, Opinions(means, np.append(variance, np.full(len(z[rest]), variance.mean())))
+
+    def __call__(self, inputs: Inputs) -> Opinions:
+        mean, variance = self.warped.moments(inputs.warped)
+        plain = self.plain.predict(inputs.plain) if self.plain else None
+        added = self.boosted.predict(inputs.warped)[:, 0] if self.boosted else np.zeros(len(mean))
+        return Opinions(self._means(mean, plain, self.forest.predict(inputs.warped), added), variance)
+
+    def _means(
+        self, warped: np.ndarray, plain: np.ndarray | None, rates: np.ndarray, added: np.ndarray
+    ) -> np.ndarray:
+        family, base = self.family, self.warped.base
+        if plain is not None and family.plain is not family:
+            plain = family.link(family.response(family.plain.expected(plain[None])))
+        with np.errstate(divide="ignore"):
+            forest = family.link(rates[:, 0] + FOREST_SHRINKAGE * (self.average - rates[:, 0]))
+        forest = np.where(np.isfinite(forest), forest, base)
+        return np.array(
+            [warped, warped if plain is None else plain, forest, warped + added, np.full(len(warped), base)]
+        )

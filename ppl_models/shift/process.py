@@ -1,153 +1,136 @@
-"""A Gaussian process with a Matérn and a linear term, in time linear in the rows."""
+"""A Gaussian process on inducing points, under any family, with held-out predictions for every fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pytensor.tensor as pt
-from scipy import linalg, optimize
+from scipy import linalg, sparse
 
-from ..core.graphs import Graph, Tensor, compiled
 from ..core.threads import row_blocks
+from ..learners.laplace import MAX_STEP, posterior_root
+from .kernel import MIN_NOISE, Kernel, matern
+from .outcome import Outcome
 
-INDUCING_ROWS = 600
-TUNING_BLOCKS, BLOCK_ROWS = 4, 300
-ROWS_PER_RELEVANCE = 20  # with fewer rows for each column, the columns' length scales are pulled together
-MIN_VARIANCE = 1e-6
-JITTER = 1e-9
-ROUNDING = 1e-12  # keeps squared distances positive
-
-# The logarithms of the Matérn, linear and noise variances, and of the shared inverse length scale.
-PRIOR_MEAN = np.array([-0.7, -2.0, -1.5, -0.7])
-PRIOR_STD = np.array([1.5, 2.0, 2.5, 1.0])
-BOUNDS = [(-9.0, 3.0), (-9.0, 4.0), (-14.0, 1.0), (-5.0, 2.0)]
-
-
-def covariance(a: Tensor, b: Tensor, variances: Tensor) -> Tensor:
-    """Between the rows of a and of b, both in units of the length scales."""
-    # Sums over pairs go inside the matrix products, which cost far less than passes over their result.
-    a_square, b_square = ((z * z).sum(axis=1) * (1 + ROUNDING) + ROUNDING for z in (a, b))
-    r = pt.sqrt(3 * _extend(-2 * a, a_square, 1) @ _extend(b, 1, b_square).T)
-    return (1 + r) * pt.exp(pt.log(variances[0]) - r) + _extend(variances[1] * a, 1) @ _extend(b, 1).T
-
-
-def _extend(z: Tensor, *columns: Tensor) -> Tensor:
-    return pt.concatenate([z, *((column * pt.ones(z.shape[0]))[:, None] for column in columns)], axis=1)
-
-
-def own_variance(z: Tensor, variances: Tensor) -> Tensor:
-    """The diagonal of `covariance(z, z)`."""
-    return variances[0] + variances[1] * (z * z).sum(axis=1) + 1
-
-
-@compiled
-def _covariance() -> Graph:
-    a, b, variances = pt.dmatrix(), pt.dmatrix(), pt.dvector()
-    return [a, b, variances], [covariance(a, b, variances)]
-
-
-@compiled
-def _negative_evidence() -> Graph:
-    theta, x, y = pt.dvector(), pt.dmatrix(), pt.dvector()
-    variances, z = pt.exp(theta[:3]), x * pt.exp(theta[3] + theta[4:])
-    noise = variances[2] + MIN_VARIANCE + JITTER * own_variance(z, variances)
-    factor = pt.linalg.cholesky(covariance(z, z, variances) + pt.diag(noise))
-    white = pt.linalg.solve_triangular(factor, y, lower=True)
-    loss = white @ white / 2 + pt.log(pt.diag(factor)).sum()
-    return [theta, x, y], [loss, pt.grad(loss, theta)]
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel:
-    relevance: np.ndarray  # each column's inverse length scale
-    variances: np.ndarray  # Matérn, linear, noise
-
-    @classmethod
-    def tune(cls, x: np.ndarray, y: np.ndarray, freedom: float) -> "Kernel":
-        """The posterior mode, given a few blocks of the shuffled rows.
-
-        `freedom` is the prior standard deviation of each column's log relevance, given enough rows.
-        """
-        rows, size = min(len(y), TUNING_BLOCKS * BLOCK_ROWS), max(float(x.var(axis=0).sum()), 1)
-        blocks = np.array_split(np.arange(rows), -(-rows // BLOCK_ROWS))
-        support = min(1, np.sqrt(rows / (ROWS_PER_RELEVANCE * size)))
-        evident = _evident_columns(x[:rows], y[:rows])
-        # Columns with an evident effect escape that pull, or a few signals would drown among many columns.
-        crowd = np.where(evident, size**support * evident.sum() ** (1 - support), size)
-        mean = np.append(PRIOR_MEAN, -np.log(crowd) / 2)
-        unit = np.append(np.ones(4), freedom * np.where(evident, 1, support))
-        precision = np.append(PRIOR_STD**-2, np.ones(x.shape[1]))
-
-        def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
-            parts = [_negative_evidence()(mean + unit * step, x[block], y[block]) for block in blocks]
-            loss, gradient = map(sum, zip(*parts, strict=True))
-            return loss + precision @ step**2 / 2, unit * gradient + precision * step
-
-        bounds = [*(BOUNDS - PRIOR_MEAN[:, None]), *[(-4, 4)] * x.shape[1]]
-        options = {"maxiter": 30, "ftol": 1e-4}
-        step = optimize.minimize(objective, 0 * mean, jac=True, bounds=bounds, options=options).x
-        theta = mean + unit * step
-        return cls(np.exp(theta[3] + theta[4:]), np.exp(theta[:3]))
-
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "Process":
-        """Exact up to INDUCING_ROWS rows. Beyond, the first rows are the inducing points of FITC."""
-        inducing = x[:INDUCING_ROWS] * self.relevance
-        prior = _covariance()(inducing, inducing, self.variances)[0]
-        basis = Basis(self, inducing, _inverse_root(prior))
-        precision, moment = np.eye(len(inducing)), np.zeros(len(inducing))
-        for rows in row_blocks(len(y), len(inducing)):
-            features, noise = basis(x[rows])
-            scaled = features / np.sqrt(noise)
-            precision += scaled @ scaled.T
-            moment += features @ (y[rows] / noise)
-        root = _inverse_root(precision, jitter=1e-13)
-        return Process(basis, root.T @ (root @ moment), root)
-
-
-@dataclass(frozen=True, eq=False)
-class Basis:
-    kernel: Kernel
-    inducing: np.ndarray
-    whitener: np.ndarray
-
-    def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Features × rows, whose weights are standard normal, and the variance that they leave out."""
-        z, variances = x * self.kernel.relevance, self.kernel.variances
-        features = _triangular_product(self.whitener, _covariance()(z, self.inducing, variances)[0].T)
-        missed = own_variance(z, variances) - np.einsum("ij,ij->j", features, features)
-        return features, np.maximum(missed, 0) + variances[2] + MIN_VARIANCE
+INDUCING_POINTS = 300
+MAX_SCORING_STEPS = 8
+CACHE_CELLS = 60_000
 
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """The features' weights have the posterior N(`weights`, `root`ᵀ `root`)."""
+    """base + features · weights, where the weights have the posterior N(`mean`, `root` `root`ᵀ).
 
-    basis: Basis
-    weights: np.ndarray
+    The features are the whitened correlations with the inducing points, the columns, and 1.
+    `smooth` is the prior variance of the first kind's weights.
+    """
+
+    relevance: np.ndarray
+    inducing: np.ndarray
+    whitener: np.ndarray
+    base: float
+    smooth: float
+    mean: np.ndarray
     root: np.ndarray
 
-    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of each row, noise included."""
-        features, noise = self.basis(x)
-        return self.weights @ features, noise + (_triangular_product(self.root, features) ** 2).sum(axis=0)
+    @classmethod
+    def fit(
+        cls, x: np.ndarray, outcome: Outcome, fold: np.ndarray, freedom: float
+    ) -> tuple["Process", np.ndarray, np.ndarray]:
+        """By Fisher scoring. Also each row's mean and variance, from the last step without its fold."""
+        base = outcome.base()
+        dispersion = outcome.dispersion(base)
+        residual, information = outcome.working(base, dispersion)
+        spread = float(np.sqrt(np.mean(residual**2))) or 1.0
+        kernel = Kernel.tune(x, residual / spread, outcome.group, freedom)
+        inducing = x[:INDUCING_POINTS] * kernel.relevance
+        whitener = posterior_root(matern(inducing, inducing)[0], 1e7)
+        process = cls(kernel.relevance, inducing, whitener, base, 0.0, np.empty(0), np.empty(0))
+        features, leftover = process.features(x)
+        shares = np.repeat([kernel.smooth, kernel.linear, 1], [len(inducing), x.shape[1], 1])
+
+        amplitude, fitted, noise = spread**2, np.zeros(len(x)), 1.0
+        if outcome.family.may_be_overdispersed:
+            noise = (kernel.noise + MIN_NOISE) * spread**2 * float(information.mean())
+        for _ in range(MAX_SCORING_STEPS):
+            working, before = fitted + residual, information
+            precision = outcome.weight / (noise / information + amplitude * kernel.smooth * leftover)
+            rows = _whitened(features, working, precision, outcome.group, amplitude * kernel.between)
+            grams = [(own := rows[fold == k]).T @ own for k in range(fold.max() + 1)]
+            gram, prior = np.sum(grams, axis=0), amplitude * shares
+            mean, root = _posterior(gram, prior)
+            step = features @ mean - fitted
+            fitted = fitted + step.clip(-MAX_STEP, MAX_STEP)
+            residual, information = outcome.working(base + fitted, dispersion)
+            if np.array_equal(information, before) and np.allclose(fitted + residual, working):
+                break  # the likelihood is normal
+            # MacKay's (1992) updates, since the kernel was tuned on the first step's straight line.
+            determined = len(prior) - np.einsum("ij,ij->i", root, root) @ (1 / prior)
+            amplitude = (mean @ (mean / shares) + amplitude) / (determined + 1)
+            if outcome.family.may_be_overdispersed and outcome.group is None:
+                squares = outcome.weight @ (information * residual**2)
+                noise = max((squares + noise) / (max(outcome.weight.sum() - determined, 0) + 1), MIN_NOISE)
+            if precision @ step**2 < 1:
+                break
+
+        held, variance = np.empty(len(x)), prior[0] * leftover
+        for k, own in enumerate(grams):
+            weights, factor = _posterior(gram - own, prior)
+            left = features[fold == k]
+            held[fold == k] = base + left @ weights
+            variance[fold == k] += np.square(left @ factor).sum(axis=1)
+        return replace(process, smooth=float(prior[0]), mean=mean, root=root), held, variance
+
+    def features(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows × features, and the share of the Matérn variance that they leave out."""
+        count, z = len(self.inducing), x * self.relevance
+        features = np.ones((len(x), count + x.shape[1] + 1))
+        for rows in row_blocks(len(x), count, CACHE_CELLS):
+            features[rows, :count] = _times_upper(matern(z[rows], self.inducing)[0], self.whitener)
+        features[:, count:-1] = z
+        return features, (1 - np.einsum("ij,ij->i", features[:, :count], features[:, :count])).clip(min=0)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        count, z = len(self.inducing), x * self.relevance
+        pulls, mean = self.whitener @ self.mean[:count], self.base + z @ self.mean[count:-1] + self.mean[-1]
+        for rows in row_blocks(len(x), count, CACHE_CELLS):
+            mean[rows] += matern(z[rows], self.inducing)[0] @ pulls
+        return mean
+
+    def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior mean and variance in each row."""
+        mean, variance = np.empty((2, len(x)))
+        for rows in row_blocks(len(x), len(self.mean), CACHE_CELLS):
+            features, leftover = self.features(x[rows])
+            mean[rows] = self.base + features @ self.mean
+            spread = _times_upper(features, self.root)
+            variance[rows] = self.smooth * leftover + np.einsum("ij,ij->i", spread, spread)
+        return mean, variance
+
+    def slopes(self) -> np.ndarray:
+        """The root mean square of the gradient at the inducing points, with the sign of its mean."""
+        count, z = len(self.inducing), self.inducing
+        pulls = -3 * matern(z, z)[1] * (self.whitener @ self.mean[:count])
+        gradient = (pulls.sum(axis=1)[:, None] * z - pulls @ z + self.mean[count:-1]) * self.relevance
+        return np.copysign(np.sqrt(np.mean(gradient**2, axis=0)), gradient.mean(axis=0))
 
 
-def _evident_columns(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Forward selection, for as long as a column fits better than the luckiest of as many idle ones would."""
-    x, y, evident = x - x.mean(axis=0), y - y.mean(), np.zeros(x.shape[1], bool)
-    for step in range(min(len(y) // 10, 20)):
-        gains = (y @ x) ** 2 / ((x * x).sum(axis=0) + 1e-6)
-        best = gains.round(9).argmax()
-        if gains[best] <= (y @ y + 1e-6) * -np.expm1(-2 * np.log(20 * len(gains)) / (len(y) - step)):
-            break
-        evident[best], direction = True, x[:, best] / linalg.norm(x[:, best])
-        x, y = x - np.outer(direction, direction @ x), y - direction * (direction @ y)
-    return evident
+def _whitened(
+    features: np.ndarray, working: np.ndarray, precision: np.ndarray, group: np.ndarray | None, between: float
+) -> np.ndarray:
+    """The features and then the outcome, with independent unit noise even where groups share an intercept."""
+    rows = np.column_stack([features, working])
+    if group is not None:
+        total = np.bincount(group, precision) + 1e-300
+        averaging = sparse.csr_array((precision / total[group], (group, np.arange(len(group)))))
+        rows -= ((1 - (1 + between * total) ** -0.5)[:, None] * (averaging @ rows))[group]
+    rows *= np.sqrt(precision)[:, None]
+    return rows
 
 
-def _inverse_root(matrix: np.ndarray, jitter: float = JITTER) -> np.ndarray:
-    factor = linalg.cholesky(matrix + jitter * np.diag(np.diag(matrix)), lower=True, check_finite=False)
-    return linalg.lapack.dtrtri(factor, lower=True)[0]
+def _posterior(gram: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    root = posterior_root(gram[:-1, :-1], prior)
+    return root @ (gram[-1, :-1] @ root), root
 
 
-def _triangular_product(lower: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return linalg.blas.dtrmm(1.0, lower, matrix, lower=True)
+def _times_upper(matrix: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """The product with an upper triangular matrix, in place."""
+    return linalg.blas.dtrmm(1.0, upper, matrix.T, trans_a=True, overwrite_b=True).T

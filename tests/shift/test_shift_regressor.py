@@ -1,19 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import integrate, stats
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
+from scipy import stats
 
 import ppl_models as ppl
-from ppl_models.families.distributions import normal, student_t
-from ppl_models.shift import forest, process
-from ppl_models.shift.folds import matching_weights, random_folds, shifted_folds
-from ppl_models.shift.warp import Unwarped, Warp, warp_columns, warp_outcome
-
-seeds = st.integers(0, 10_000)
 
 
 def rows(count, columns=3, shift=0.0, seed=0):
@@ -122,76 +112,3 @@ def test_three_rows_are_enough():
     mean, std = ppl.ShiftRegressor().fit([[0], [1], [2]], [0, 0, 1]).predict([[1], [9]], return_std=True)
     assert np.isfinite(mean).all()
     assert (std > 0.2).all()
-
-
-@pytest.mark.parametrize(("inducing", "tolerance"), [(600, 1e-4), (80, 0.03)])
-def test_the_process_matches_an_exact_one(inducing, tolerance, monkeypatch):
-    monkeypatch.setattr(process, "INDUCING_ROWS", inducing)
-    x, new, relevance = rows(200, 2), rows(30, 2, seed=1) / 2, np.array([0.5, 0.2])
-    mean, variance = process.Kernel(relevance, np.array([0.7, 0.3, 0.1])).fit(x, wave(x)).predict(new)
-    kernel = 0.7 * Matern(nu=1.5) + 0.3 * DotProduct(0.3**-0.5) + WhiteKernel(0.1)
-    exact = GaussianProcessRegressor(kernel, optimizer=None).fit(x * relevance, wave(x))
-    np.testing.assert_allclose([mean, variance**0.5], exact.predict(new * relevance, True), atol=tolerance)
-
-
-@pytest.mark.parametrize("tree_rows", [20_000, 300])
-def test_the_forest_finds_a_step_and_its_noise(tree_rows, monkeypatch):
-    monkeypatch.setattr(forest, "MAX_TREE_ROWS", tree_rows)
-    x, new = rows(1000, 2), rows(200, 2, seed=1) * [0.3, 1] + [1, 0]
-    y = np.where(x[:, 0] > 0, 5 + rows(1000, 1, seed=2)[:, 0], 0)
-    trees = forest.Forest.fit(x, y, 30, np.random.default_rng(0))
-    np.testing.assert_allclose(np.mean(trees.predict(new), axis=1), [5, 1], atol=0.25)
-    np.testing.assert_allclose(np.mean(trees.predict(-new), axis=1), [0, 0], atol=0.15)
-
-
-def test_warps_straighten_either_skew_and_leave_the_rest():
-    z = rows(1000)
-    x = standard(np.c_[np.exp(z[:, 0]), -np.exp(-z[:, 1]), z[:, 2], z[:, 2] > 1])
-    warped = warp_columns(x)(x)
-    assert np.diag(np.corrcoef(warped.T, z.T), 4)[:2].min() > 0.98
-    np.testing.assert_allclose(warped[:, 2:], x[:, 2:], atol=1e-12)
-
-
-def test_an_outcome_is_left_alone_when_a_skewed_column_explains_its_skew():
-    x = standard(np.exp(rows(300, 1)))
-    y = standard(x[:, 0] + 0.1 * rows(300, 1, seed=1)[:, 0])
-    np.testing.assert_allclose(warp_outcome(x, y)(y), y, atol=1e-12)
-
-
-@given(seeds)
-def test_a_warp_has_an_inverse_and_a_slope_on_the_whole_line(seed):
-    skewed = standard(np.exp(rows(50, 2, seed=seed)) * [1, -1])
-    warp, v = warp_columns(skewed), 10 * rows(40, 2, seed=seed + 1)
-    np.testing.assert_allclose(warp.inverse(warp(v)), v, atol=1e-9)
-    np.testing.assert_allclose((warp(v + 1e-6) - warp(v - 1e-6)) / 2e-6, warp.slope(v), rtol=1e-3)
-
-
-def test_an_unwarped_normal_is_lognormal():
-    dist = Unwarped(normal(np.array([0.3]), 0.5), Warp(*np.array([1, 0, 1e-9, 1e9, 0, 1])))
-    truth = stats.lognorm(0.5, scale=np.exp(0.3))
-    for method, *arguments in [("mean",), ("std",), ("logpdf", 2.0), ("cdf", 2.0), ("ppf", 0.9)]:
-        assert getattr(dist, method)(*arguments) == pytest.approx(getattr(truth, method)(*arguments), 1e-3)
-
-
-def test_an_unwarped_t_has_the_finite_moments_of_its_density():
-    dist = Unwarped(student_t(np.array([0.3]), 0.5, 4), Warp(*np.array([1, 0, 0.2, 8, 0, 1])))
-    total, first, second = (
-        integrate.quad(lambda y, k: y**k * dist.pdf(y)[0], -np.inf, np.inf, (k,), limit=200)[0]
-        for k in range(3)
-    )
-    np.testing.assert_allclose(
-        [1, *dist.mean(), *dist.std()], [total, first, (second - first**2) ** 0.5], 0.01
-    )
-
-
-@given(st.integers(3, 6000))
-def test_no_fold_trains_on_the_rows_that_it_predicts(count):
-    for kept, held in random_folds(count) + shifted_folds(rows(count), np.ones(3)):
-        assert len(kept) >= 2
-        assert len(held) >= 1
-        assert not np.intersect1d(kept, held).size
-
-
-def test_matching_weights_move_the_held_rows_toward_the_wanted_ones():
-    held, wanted = 1.5 * rows(2000, 1)[:, 0], rows(2000, 1, 1.0, seed=1)[:, 0]
-    assert matching_weights(held, wanted) @ held == pytest.approx(1, abs=0.2)

@@ -1,0 +1,258 @@
+"""What ShiftRegressor and ShiftClassifier share: a stacked law for each factor of the likelihood."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from ..base.estimator import all_or_nothing
+from ..core.notices import progress, warn
+from ..core.threads import in_parallel, one_blas_thread, row_blocks
+from ..data.folds import originals
+from ..data.outcomes import as_series
+from ..data.sample import Data, evidence_weights, log_exposure
+from ..data.tables import Table, shuffled_rows
+from ..families.base import Family
+from .base import ShiftAware
+from .drift import Features, most_informative
+from .factor import Factor, Moments, unsupported
+from .inputs import Inputs, Reader
+from .outcome import Outcome
+
+EXPERTS = pd.Index(["warped process", "plain process", "forest", "base"], dtype=object, name="expert")
+SAMPLE_ROWS = 2_000  # of the target, which stand for it
+CANDIDATES = 5_000
+
+
+class Stacked(ShiftAware):
+    """
+    Attributes
+    ----------
+    weights_ : each expert's average weight over the target rows, or over the source without any.
+    relevance_ : each term's share of the warped process's inverse length scales.
+    shift_ : the total variation distance between source and target, from 0 (none) to 1 (disjoint).
+    unexplained_ : the held-out error, as a share of the outcome's standard deviation, on the link's scale.
+    held_out_ : each training row's predictive mean, or its classes' probabilities, without its fold.
+    family_, factors_ : the fitted family, and the law of each of its linear predictors.
+    converged_, n_iter_ : how the optimizer of the weights and widths ended.
+    """
+
+    random_state: Any
+    _takes_gaps = True
+    __metadata_request__fit = {"X_target": True, "y_target": True}  # noqa: RUF012
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any = None,
+        *,
+        y_target: Any = None,
+        sample_weight: Any = None,
+        target_weight: Any = None,
+    ) -> Self:
+        """Fit to labelled source rows, for predicting rows like `X_target`. None means no shift.
+
+        `y_target` holds any labels of `X_target`, and NaN in its other rows. From them the model learns how far
+        the relation has moved. `sample_weight` and `target_weight` hold sampling weights, of any scale.
+        """
+        data = self._read_with_target(X, y, X_target, sample_weight, target_weight)
+        rng = np.random.default_rng(self.random_state)
+        data = data[shuffled_rows(data.table, data.y, rng)]
+        self.reader_ = Reader.fit(data.table, self.design_, rng)
+        self.shift_ = float(np.average(-np.expm1(np.minimum(data.log_ratio, 0)), weights=data.weight) + 0)
+        sample, self.outside_, weight = data.table[:SAMPLE_ROWS], 0.0, None
+        if self.target_ is not None:
+            rows = shuffled_rows(self.target_, None, rng)[:SAMPLE_ROWS]
+            sample = self.target_[rows]
+            weight = None if self.target_weight_ is None else self.target_weight_[rows] + 1e-12
+            self.outside_ = float(np.average(self._outside(sample), weights=weight))
+        inputs, count = self._inputs(data.table), len(data)
+        if labelled := self._labelled_target(X_target, y_target, data):
+            order = rng.permutation(count + len(labelled))
+            inputs, data = inputs.joined(self._inputs(labelled.table))[order], _joined(data, labelled)[order]
+        held = self._fit_factors(inputs, data, sample, rng)
+        self.held_out_ = self._by_training_row(held, data)
+        self.fallback_ = float(np.average(self._fallback(sample), weights=weight))
+        return self
+
+    def expert_weights(self, X: Any) -> pd.DataFrame:
+        """Each expert's share in each row. The base's is `fallback`; the others weight the centre as they stand."""
+        table = self._read(X)
+        return pd.DataFrame(self._shares(self._fallback(table)), table.row_labels, list(EXPERTS))
+
+    def fallback(self, X: Any) -> np.ndarray:
+        """How far each prediction has fallen back, from 0 to 1: the share of its variance that is a hedge."""
+        return self.expert_weights(X)["base"].to_numpy()
+
+    @property
+    def weights_(self) -> pd.Series:
+        return pd.Series(self._shares(np.array([self.fallback_]))[0], EXPERTS, name="weight")
+
+    @property
+    def relevance_(self) -> pd.Series:
+        relevance = np.mean([factor.experts.warped.relevance for factor in self._main_factors], axis=0)
+        relevance = relevance[np.argsort(self.reader_.order)][: len(self.design_.scale)] * np.isfinite(
+            self.design_.scale
+        )
+        terms = pd.Index(self.design_.names, dtype=object, name="term")
+        return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
+
+    def _choose_family(self, data: Data) -> Family:
+        raise NotImplementedError
+
+    def _read_labels(self, y: pd.Series) -> np.ndarray:
+        raise NotImplementedError
+
+    def _law(self, moments: list[Moments], offset: np.ndarray) -> Any:
+        """The outcome's distribution."""
+        raise NotImplementedError
+
+    def _expected(self, law: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def _main_factors(self) -> list[Factor]:
+        return self.factors_
+
+    def _labelled_target(self, X_target: Any, y_target: Any, source: Data) -> Data | None:
+        """Their `position` is −1."""
+        if y_target is None:
+            return None
+        if X_target is None:
+            raise ValueError("y_target labels the rows of X_target, so it needs X_target.")
+        target = self._read(X_target, "X_target")
+        labels = as_series(y_target, target, "y_target")
+        if not len(rows := np.flatnonzero(labels.notna())):
+            return None
+        table, group = target[rows], None
+        if self.groups_ and source.group is not None:
+            group = self.groups_.codes(table)
+            new = table.values[group < 0][:, self.groups_.positions]
+            group[group < 0] = source.group.max() + 1 + np.unique(new, axis=0, return_inverse=True)[1]
+        y, offset = self._read_labels(labels.iloc[rows]), log_exposure(table, self.exposure_position_)
+        return Data(table, y, np.ones(len(y)), offset, group, np.zeros(len(y)), np.full(len(y), -1))
+
+    def _fit_factors(
+        self, inputs: Inputs, data: Data, target: Table, rng: np.random.Generator
+    ) -> list[Moments]:
+        """Returns each factor's held-out moments in all the rows."""
+        family, weight = self._choose_family(data), evidence_weights(data.weight)
+        self.factors_, held = [], []
+        with progress(family.factors(data.y), type(self).__name__) as steps:
+            for k, (part, rows, y) in enumerate(steps):
+                group = None if data.group is None else data.group[rows]
+                outcome = Outcome(
+                    part, y, weight[rows], data.offset[rows] * (k == 0), group, data.log_ratio[rows]
+                )
+                own = inputs if len(rows) == len(inputs) else inputs[rows]
+                factor, moments = Factor.fit(own, outcome, self.reader_.warped.imputer, rng)
+                if len(rows) < len(data):
+                    others = np.delete(np.arange(len(data)), rows)
+                    unseen = factor(inputs[others], np.full(len(others), -1), np.zeros(len(others)))
+                    held.append(Moments.joined([moments, unseen])[np.argsort(np.append(rows, others))])
+                else:
+                    held.append(moments)
+                if len(known := np.flatnonzero(data.position[rows] < 0)):
+                    features = self._drift_features(factor, target)
+                    factor = factor.with_drift(features, own[known], outcome[known], moments[known])
+                self.factors_.append(factor)
+        stacks = [factor.stack for factor in self.factors_]
+        self.family_ = family.with_factors([stack.family for stack in stacks])
+        self.converged_, self.n_iter_ = (
+            all(each.converged for each in stacks),
+            max(each.iterations for each in stacks),
+        )
+        self.unexplained_ = float(np.mean([factor.error / factor.spread for factor in self._main_factors]))
+        if not self.converged_:
+            warn(
+                f"{type(self).__name__}'s weights and widths stopped short of their optimum.",
+                ConvergenceWarning,
+            )
+        return held
+
+    def _by_training_row(self, held: list[Moments], data: Data) -> np.ndarray:
+        """A copy of a row gets its original's prediction. A row of weight 0 was never seen."""
+        means, variances = (np.array([getattr(each, name) for each in held]) for name in ("mean", "variance"))
+        means[0] += data.offset
+        expected = self._expected(self.family_.distribution(means, variances, held[0].dispersion))
+        is_source, table = data.position >= 0, self.training_
+        result = np.full((len(table), *expected.shape[1:]), np.nan)
+        result[data.position[is_source]] = expected[is_source]
+        if is_source.sum() < len(table):
+            result = result[originals(table, self.outcome_)]
+            if len(unseen := np.flatnonzero(np.isnan(result.reshape(len(table), -1)[:, 0]))):
+                result[unseen] = self._expected(self._distribution(table[unseen]))
+        return result
+
+    def _distribution(self, table: Table) -> Any:
+        moments = self._moments(table)
+        unseen = self._unseen_level_variance(
+            table,
+            lambda rows: np.array([each.mean for each in self._moments(rows)[: len(self._main_factors)]]),
+        )
+        moments = [replace(each, hedge=each.hedge + unseen) for each in moments]
+        return self._law(moments, log_exposure(table, self.exposure_position_))
+
+    def _moments(self, table: Table) -> list[Moments]:
+        def block(rows: slice) -> list[Moments]:
+            inputs = self._inputs(table[rows])
+            return [factor(inputs, group[rows], outside[rows]) for factor in self.factors_]
+
+        group = self.groups_.codes(table) if self.groups_ else np.full(len(table), -1)
+        outside, rows = self._outside(table), row_blocks(len(table), len(self.reader_.order) + 100, 600_000)
+        return [Moments.joined(each) for each in zip(*in_parallel(block, rows), strict=True)]
+
+    def _inputs(self, table: Table) -> Inputs:
+        return self.reader_(table, self.design_)
+
+    def _outside(self, table: Table) -> np.ndarray:
+        return np.zeros(len(table)) if self.density_ratio_ is None else unsupported(self._log_weight(table))
+
+    @one_blas_thread()
+    def _fallback(self, table: Table) -> np.ndarray:
+        pairs = zip(self._main_factors, self._moments(table), strict=False)
+        return np.mean([each.hedge / (each.hedge + factor.noise(each)) for factor, each in pairs], axis=0)
+
+    def _shares(self, fallback: np.ndarray) -> np.ndarray:
+        """Rows × EXPERTS. The boosted trees count with the forest."""
+        warped, plain, forest, boosted, _ = np.mean(
+            [factor.stack.weights for factor in self._main_factors], axis=0
+        )
+        shares = np.array([warped, plain, forest + boosted])
+        return np.column_stack([np.outer(1 - fallback, shares / shares.sum()), fallback])
+
+    def _drift_features(self, factor: Factor, target: Table) -> Features:
+        inputs = self._inputs(target)
+        eta = factor(inputs, np.full(len(inputs), -1), np.zeros(len(inputs))).mean
+        return Features.fit(inputs.warped, eta, factor.experts.warped.relevance)
+
+    @one_blas_thread()
+    def _suggest_labels(self, X: Any, count: int) -> np.ndarray:
+        table = self._read(X)
+        rows = shuffled_rows(table, None, np.random.default_rng(self.random_state))[: max(CANDIDATES, count)]
+        table, spreads = table[rows], []
+        x = self._inputs(table).warped
+        for factor, moments in zip(self._main_factors, self._moments(table), strict=False):
+            if factor.drift:
+                spread = factor.drift.features(x, moments.mean) @ factor.drift.root
+            else:
+                spread = self._drift_features(factor, table)(x, moments.mean) * np.sqrt(factor.drift_size)
+            spreads.append(spread / np.sqrt(factor.noise(moments) + moments.hedge)[:, None])
+        return rows[most_informative(np.hstack(spreads), count)]
+
+    def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
+        return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
+
+
+def _joined(source: Data, target: Data) -> Data:
+    """The table has the target's columns, which add any new levels to the source's."""
+    labels = source.table.row_labels.append(target.table.row_labels)
+    table = replace(target.table, values=np.vstack([source.table.values, target.table.values]), index=labels)
+    names = ("y", "weight", "offset", "group", "log_ratio", "position")
+    pairs = {name: (getattr(source, name), getattr(target, name)) for name in names}
+    parts: Any = {name: None if pair[0] is None else np.concatenate(pair) for name, pair in pairs.items()}
+    return Data(table, **parts)
