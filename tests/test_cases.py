@@ -74,13 +74,18 @@ def test_bad_values_are_refused_by_column_and_row(model, fitted, value, word):
     labelled = X.set_axis([f"r{i}" for i in range(30)])
     broken = labelled.assign(dose=labelled["dose"].mask(labelled.index == "r7", value))
     message = f"'dose' of X.* {word} .*'r7'"
-    with pytest.raises(ValueError, match=message):
-        fit(model, broken, SIGNAL)
-    with pytest.raises(ValueError, match=message):
-        fitted.predict(broken)
-    if takes_target(model):
+    if word == "missing" and model.__sklearn_tags__().input_tags.allow_nan:
+        assert np.isfinite(
+            [answers(each, broken) for each in (fitted, fit(model, broken, SIGNAL, broken))]
+        ).all()
+    else:
         with pytest.raises(ValueError, match=message):
-            fit(model, X, SIGNAL, broken)
+            fit(model, broken, SIGNAL)
+        with pytest.raises(ValueError, match=message):
+            fitted.predict(broken)
+        if takes_target(model):
+            with pytest.raises(ValueError, match=message):
+                fit(model, X, SIGNAL, broken)
     y = pd.Series(outcome_for(model, SIGNAL), labelled.index, name="gain", dtype=float)
     with pytest.raises(ValueError, match=f"'gain' of y has {word} .*'r7'"):
         clone(model).fit(labelled, y.mask(y.index == "r7", value))

@@ -14,6 +14,7 @@ TEMPERING, MAX_LOG_RATIO = 0.5, 3.0  # of the density ratio, by which the rows a
 PRIOR_LOG_WEIGHTS = np.array([0.0, 0.0, 0.0, 0.0, -3.0])
 MAX_LOG_PATTERN = 4.0
 STEP = 1e-5
+TOLERANCE = 0.3  # of the gradient, in nats for one prior standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +139,6 @@ class Stack:
         theta[: len(prior)] = start
         bounds = np.full((len(theta), 2), (-8.0, 8.0))
         bounds[sizes[2] : sizes[3]] = -4, 4
-        result = optimize.minimize(
-            objective, theta, jac=True, bounds=bounds, options={"ftol": 1e-5, "gtol": 0.05, "maxiter": 200}
-        )
+        options = {"ftol": 0, "gtol": TOLERANCE, "maxiter": 200}  # the loss's level depends on the units
+        result = optimize.minimize(objective, theta, jac=True, bounds=bounds, options=options)
         return replace(stack(result.x), converged=result.status != 1, iterations=int(result.nit))
