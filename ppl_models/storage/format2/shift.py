@@ -9,10 +9,11 @@ from scipy.special import softmax
 
 import ppl_models
 
+from ...base.estimator import Regressor
 from ...core.threads import row_blocks
 from ...data.tables import Table
 from ...families.distributions import Mixture, Predictive, student_t
-from .base import Earlier, Fields, forest_moments
+from .base import Earlier, Fields, forest_moments, needs_refit
 from .warp import Unwarped, Warp
 
 EXPERTS = ["warped process", "plain process", "forest", "base"]
@@ -46,6 +47,9 @@ class ShiftRegressor(Earlier, ppl_models.ShiftRegressor):
         relevance = relevance * np.isfinite(self.design_.scale)
         terms = pd.Index(self.design_.names, dtype=object, name="term")
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
+
+    _distribution = Regressor._distribution
+    _suggest_labels = needs_refit("suggest_labels")
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
