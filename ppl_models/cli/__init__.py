@@ -4,6 +4,8 @@ import argparse
 import importlib
 import sys
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ PERSONALIZED_MODELS = {
     "distance-matching": "Personalized",
     "varying": "VaryingCoefficient",
 }
+FAMILIES = ["auto", "gaussian", "t", "poisson", "negativebinomial", "gamma", "hurdle_gamma", "beta"]
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -57,16 +60,24 @@ def build_parser() -> argparse.ArgumentParser:
         )
         return sub
 
-    command("demo", "compare models under a shift in the diabetes data, and write a report")
+    command("demo", "show both jobs on the diabetes data, and write their reports")
 
-    shift = command("shift", "train on one population and predict another")
+    shift = command("shift", "from a biased sample, estimate a population's mean and predict its rows")
     shift.add_argument("source", type=Path, metavar="SOURCE", help="labelled rows")
     shift.add_argument(
         "target", type=Path, metavar="TARGET", help="rows to predict; an outcome here is only scored"
     )
     _add_fitting_options(shift, list(SHIFT_MODELS))
+    shift.add_argument("--by", type=_names, default=[], metavar="A,B", help="estimate these subgroups too")
+    shift.add_argument(
+        "--target-weights", metavar="COL", help="how many people each row of TARGET stands for"
+    )
+    shift.add_argument("--learn-from-target", action="store_true", help="fit to any outcomes in TARGET too")
+    shift.add_argument(
+        "--suggest", type=int, metavar="N", help="list the N rows of TARGET most worth labelling"
+    )
 
-    personalize = command("personalize", "fit coefficients that vary from row to row")
+    personalize = command("personalize", "find who an effect differs for, with coefficients that vary by row")
     personalize.add_argument("table", type=Path, metavar="TABLE", help="labelled rows")
     personalize.add_argument(
         "--covariates",
@@ -76,6 +87,24 @@ def build_parser() -> argparse.ArgumentParser:
         help="columns that the coefficients vary with",
     )
     _add_fitting_options(personalize, list(PERSONALIZED_MODELS))
+    personalize.add_argument(
+        "--by", type=_names, default=[], metavar="A,B", help="give the effects by each of these"
+    )
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    personalize.add_argument(
+        "--vary",
+        type=_setting(_names, "dose=sex,age"),
+        **repeated,
+        metavar="COL=A,B",
+        help="an interaction specified in advance; may be repeated",
+    )
+    personalize.add_argument(
+        "--periodic",
+        type=_setting(float, "hour=24"),
+        **repeated,
+        metavar="COL=PERIOD",
+        help="a covariate that repeats, as hour=24; may be repeated",
+    )
 
     predict = command("predict", "predict new rows with a saved model")
     predict.add_argument("model", type=Path, metavar="MODEL", help="a saved model, such as model.ppl")
@@ -102,6 +131,16 @@ def _add_fitting_options(parser: argparse.ArgumentParser, models: list[str]) -> 
     parser.add_argument(
         "--categorical", **columns, default=[], help="columns whose numbers are category codes"
     )
+    parser.add_argument("--family", choices=FAMILIES, metavar="NAME", help=f"one of {', '.join(FAMILIES)}")
+    parser.add_argument("--exposure", metavar="COL", help="such as years at risk, for counts and amounts")
+    parser.add_argument("--weights", metavar="COL", help="sampling weights of the labelled rows")
+    parser.add_argument(
+        "--groups", metavar="COL", help="subjects or clusters (default: an identifier that repeats)"
+    )
+    parser.add_argument(
+        "--skip-unlabelled", action="store_true", help="fit without rows that lack the outcome"
+    )
+    parser.add_argument("--keep-rows", action="store_true", help="save the training rows in model.ppl")
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -126,6 +165,17 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _setting(read: Callable[[str], Any], example: str) -> Callable[[str], tuple[str, Any]]:
+    def setting(text: str) -> tuple[str, Any]:
+        name, _, value = text.rpartition("=")
+        with suppress(ValueError):
+            if name.strip() and value.strip():
+                return name.strip(), read(value)
+        raise argparse.ArgumentTypeError(f"must look like {example}")
+
+    return setting
 
 
 def _probability(text: str) -> float:

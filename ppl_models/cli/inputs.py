@@ -66,7 +66,9 @@ class Input:
             table, columns=tuple(replace(c, **s) for c, s in zip(table.columns, styles, strict=True))
         )
 
-    def complete(self, frame: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
+    def complete(
+        self, frame: pd.DataFrame, required: Sequence[str], kind: str = "incomplete"
+    ) -> pd.DataFrame:
         """The rows that have every required value."""
         gaps = frame[list(required)].isna()
         if (incomplete := gaps.any(axis=1)).any():
@@ -76,9 +78,9 @@ class Input:
             )
             if incomplete.all():
                 raise ValueError(f"{where}, and no row is complete.")
-            if not self.args.skip_incomplete:
-                raise ValueError(f"{where}. Fill them in, or pass --skip-incomplete.")
-            say(f"{self.path}: leaving out incomplete rows {listed(frame.index[incomplete])}.")
+            if not (self.args.skip_incomplete or vars(self.args)[f"skip_{kind}"]):
+                raise ValueError(f"{where}. Fill them in, or pass --skip-{kind}.")
+            say(f"{self.path}: leaving out {kind} rows {listed(frame.index[incomplete])}.")
         return frame[~incomplete]
 
     def filled(self, name: str) -> pd.Series:

@@ -1,5 +1,6 @@
-"""Result tables as CSV files that stay text in a spreadsheet."""
+"""The files of a run. Its tables are CSV files that stay text in a spreadsheet."""
 
+import argparse
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,12 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 from sklearn.base import is_classifier
 
+import ppl_models as ppl
+
+from ..core.files import staged
+from ..evaluation.protocols import GivesIntervals
+from ..personalized.base import PerRowModel
+from . import say
 from .inputs import Input
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -16,24 +23,57 @@ FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 def row_results(model: Any, X: pd.DataFrame, source: Input, confidence: float) -> dict[str, pd.DataFrame]:
     """Tables by file name, with a line for every row of the input. Skipped rows are blank."""
     if is_classifier(model):
+        chances = dict(zip(model.classes_, model.predict_proba(X).T, strict=True))
+        shown = model.classes_[1:] if len(chances) == 2 else model.classes_
         predictions = {
             "prediction": model.predict(X),
-            f"probability of {model.classes_[1]}": model.predict_proba(X)[:, 1],
+            **{f"probability of {each}": chances[each] for each in shown},
         }
     else:
         dist = model.predict_dist(X)
         lower, upper = dist.interval(confidence)
         predictions = {"prediction": dist.mean(), "std": dist.std(), "lower": lower, "upper": upper}
     tables = {"predictions": pd.DataFrame(predictions, X.index)}
-    if hasattr(model, "covariates"):
+    if isinstance(model, PerRowModel):
         tables["coefficients"] = model.coefficients(X)
-    if hasattr(model, "coefficient_interval"):
+    if isinstance(model, GivesIntervals):
         tables["coefficients-lower"], tables["coefficients-upper"] = model.coefficient_interval(X, confidence)
-    labels = source.cells[source.identifiers([*X.columns, model.outcome_name_])]
+    group = [name for name in X if name == model.get_params().get("groups") and source.has(name)]
+    labels = source.cells[[*map(source.find, group), *source.identifiers([*X.columns, model.outcome_name_])]]
     return {
-        name: labels.join(table, lsuffix=" (input)").rename_axis("input row")
+        name: labels.rename(columns={each: f"{each} (input)" for each in table})
+        .join(table)
+        .rename_axis("input row")
         for name, table in tables.items()
     }
+
+
+def publish(
+    args: argparse.Namespace,
+    inputs: list[Path],
+    tables: dict[str, pd.DataFrame],
+    model: Any = None,
+    comparison: Any = None,
+    answer: str = "",
+) -> None:
+    """Write all the results or none, and then print the answer and the scores."""
+    with staged(args.out) as scratch:
+        write_tables(tables, scratch)
+        if comparison is not None:
+            say("writing the model and the report.")
+            write_tables({"comparison": comparison.table}, scratch)
+            ppl.save(model, scratch / "model.ppl", training_rows=args.keep_rows)
+            comparison.to_html(scratch / "report.html")
+        names = sorted(path.name for path in scratch.iterdir())
+        for path in inputs:
+            if path.resolve() in [(args.out / name).resolve() for name in names]:
+                raise ValueError(f"A result would replace the input {path}. Choose another --out.")
+    if "coefficients" in tables and "coefficients-lower" not in tables:  # an earlier run's would mislead
+        for bound in ("lower", "upper"):
+            (args.out / f"coefficients-{bound}.csv").unlink(missing_ok=True)
+    if comparison is not None:
+        print(f"{answer}\n\n{comparison}")
+    say(f"wrote {', '.join(names)} in {args.out}.")
 
 
 def write_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:

@@ -75,8 +75,13 @@ def test_skipped_rows_keep_their_place(tables):
     [
         ("shift source.csv target.csv --outcome loss", "no column 'loss'"),
         ("shift source.csv nowhere.csv --outcome gain", "nowhere.csv"),
-        ("shift source.csv gap.csv --outcome gain", "'dose' has missing values in rows 5"),
-        ("shift source.csv target.csv --outcome site", "'site' holds numbers"),
+        ("shift source.csv gap.csv --outcome gain --model robust", "'dose' has missing values in rows 5"),
+        ("shift gap.csv target.csv --outcome dose", "--skip-unlabelled"),
+        ("shift source.csv target.csv --outcome site --model robust", "'site' holds numbers"),
+        ("shift source.csv target.csv --outcome gain --model robust --family t", "takes no --family"),
+        ("shift source.csv target.csv --outcome gain --weights dose", "'dose' is negative in rows"),
+        ("shift source.csv target.csv --outcome gain --by town", "no column 'town'"),
+        ("personalize source.csv --outcome gain --covariates age --vary dose=site", "no covariate"),
         ("personalize source.csv --outcome gain --covariates age,sight", "no column 'sight'"),
         ("predict source.csv target.csv", "not a model"),
         ("shift source.csv out/predictions.csv --outcome gain --model robust", "would replace the input"),
@@ -93,10 +98,11 @@ def test_bad_input_gets_one_line_and_leaves_earlier_outputs(tables, tmp_path, ca
     assert [path.read_bytes() for path in (tmp_path / "out").iterdir()] == [earlier]
 
 
-def test_the_demo_writes_its_figure_and_report(tmp_path, capsys):
+def test_the_demo_shows_both_jobs(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    assert "robust (RBA)" in capsys.readouterr().out
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["bands.png", "report.html"]
+    printed = capsys.readouterr().out
+    assert all(words in printed for words in ("source mean", "robust (RBA)", "variation_probability"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bands.png", "effects.html", "report.html"]
 
 
 def test_help_imports_none_of_the_numerical_stack():

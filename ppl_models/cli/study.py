@@ -1,0 +1,238 @@
+"""The role of each column of a labelled table, and models set up for those roles."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
+
+import ppl_models as ppl
+
+from ..core.notices import listed
+from ..data.columns import Column
+from ..data.folds import splits, units
+from ..data.sample import read_weights
+from ..data.tables import read_table
+from ..evaluation.refitting import takes
+from . import say
+from .inputs import Input
+from .sheets import key
+
+MAX_ROWS_FOR_FOLDS = 1_000
+MAX_SCORING_ROWS = 50_000
+MAX_EMPTY_SHARE = 0.1
+MIN_REPEATED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Study:
+    """`frame` has every row of the file. Names are spelled as the file spells them."""
+
+    source: Input
+    args: argparse.Namespace
+    frame: pd.DataFrame
+    outcome: str
+    predictors: list[str]
+    covariates: list[str]
+    group: str | None
+    exposure: str | None
+    weights: str | None
+
+    @classmethod
+    def read(cls, source: Input, args: argparse.Namespace, covariates: Sequence[str] = ()) -> "Study":
+        outcome, covariates = source.find(args.outcome), [source.find(name) for name in covariates]
+        group, exposure, weights = (
+            name and source.find(name) for name in (args.groups, args.exposure, args.weights)
+        )
+        if outcome in [*covariates, group, exposure, weights]:
+            raise ValueError(f"The outcome {outcome!r} cannot be a covariate, group, exposure or weight too.")
+        taken = [name for name in (*covariates, group, exposure, weights, outcome) if name]
+        dropped = [*args.drop, *filter(source.has, filter(None, [vars(args).get("target_weights")]))]
+        excluded = [*taken, *map(source.find, dropped)]
+        identifiers = source.identifiers([*excluded, *args.categorical, *(args.predictors or [])])
+        if group is None and (group := _repeating(source, identifiers)):
+            say(f"{group!r} repeats, so it is the group. If its rows are independent, pass it to --drop.")
+            identifiers.remove(group)
+            excluded.append(group)
+        predictors = _predictors(source, args, excluded, identifiers)
+        if not predictors and not covariates:
+            raise ValueError(f"{source.path} has no predictors. Name them with --predictors.")
+        # In a column that the user calls categorical, NA may be a level, as for North America.
+        coded = {name: Column(name, "category", ("NA",)) for name in map(source.find, args.categorical)}
+        if group:
+            coded.setdefault(group, Column(group, "category"))
+        names = dict.fromkeys(filter(None, [*predictors, *taken, group]))
+        frame = source.columns([coded.get(name, name) for name in names])
+        say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
+        if levels := [
+            f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()
+        ]:
+            say(f"categories, with their numbers of levels: {', '.join(levels)}.")
+        return cls(source, args, frame, outcome, predictors, covariates, group, exposure, weights)
+
+    @property
+    def has_classes(self) -> bool:
+        y = self.frame[self.outcome].dropna()
+        is_binary = y.dtype == float and y.nunique() == 2 and (y % 1 == 0).all()
+        return not (self.args.family or self.exposure) and (y.dtype == "category" or bool(is_binary))
+
+    def chosen(self, name: str, **options: Any) -> Any:
+        """The user's model, which must take every option that they gave."""
+        model = getattr(ppl, name)()
+        options = {"family": self.args.family, "exposure": self.exposure, **options}
+        refused = [
+            key for key, value in options.items() if value is not None and key not in model.get_params()
+        ]
+        if self.weights and not takes(model, "sample_weight"):
+            refused.append("weights")
+        if refused:
+            raise ValueError(f"--model {self.args.model} takes no --{refused[0]}. The default model does.")
+        return self.model(name, **options)
+
+    def model(self, name: str, **options: Any) -> Any:
+        """With whichever of the options it has."""
+        model = getattr(ppl, name)()
+        options = {"groups": self.group, "family": self.args.family, "exposure": self.exposure, **options}
+        known = model.get_params()
+        return model.set_params(**{k: v for k, v in options.items() if v is not None and k in known})
+
+    def rival(self, name: str, has_gaps: bool, **options: Any) -> Any:
+        """A rival that refuses gaps gets typical values for them, so that all are scored on the same rows."""
+        model = self.model(name, **options)
+        if not has_gaps or takes_gaps(model):
+            return model
+        typical = {
+            name: cells.mode().iloc[0] if cells.dtype == "category" else cells.median()
+            for name, cells in self.frame[self.predictors].items()
+        }
+        say(f"{name} takes no gaps, so it gets each column's median or commonest level for them.")
+        return make_pipeline(FunctionTransformer(_filled, kw_args={"typical": typical}), model)
+
+    def rows(self, model: Any) -> tuple[pd.DataFrame, "Rows"]:
+        """The rows that the model can predict, and those of them that it learns from."""
+        group = self.group if "groups" in model.get_params() else None
+        names = list(dict.fromkeys(filter(None, [*self.predictors, *self.covariates, self.exposure, group])))
+        needed = [*_required(model, self.predictors, self.args), self.exposure]
+        frame = self.source.complete(self.frame, list(filter(None, needed)))
+        labelled = self.source.complete(frame, [self.outcome], "unlabelled")
+        labelled = self.source.complete(labelled, [self.weights] if self.weights else [])
+        by = self.source.columns([name for name in self.args.by if self.source.has(name)]).loc[labelled.index]
+        weights, groups = _weights(labelled.get(self.weights)), labelled.get(self.group)
+        return frame[names], Rows(labelled[names], labelled[self.outcome], weights, groups, by)
+
+    def target_rows(self, target: Input, source: "Rows", model: Any) -> "Rows":
+        """The target, read as the source was. Its outcome is missing wherever the file has none."""
+        X = new_rows(target, model, self.source.table(source.X).columns, self.predictors, self.exposure)
+        known = self.source.table(source.y.to_frame()).columns
+        y = target.columns(known)[self.outcome] if target.has(self.outcome) else pd.Series(np.nan, X.index)
+        weights = None
+        if name := self.args.target_weights:
+            weights = _weights(target.complete(target.columns([name]).loc[X.index], [name])[name])
+            X = X.loc[weights.index]
+        spelled = (
+            {key(column.name): column.levels for column in read_table(source.by).columns}
+            if source.by.size
+            else {}
+        )
+        by = [
+            Column(name, "category", levels) if (levels := spelled.get(key(name))) else name
+            for name in self.args.by
+        ]
+        y = y.loc[X.index].rename(self.outcome)
+        return Rows(X, y, weights, X.get(self.group), target.columns(by).loc[X.index])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Indexed by the file's row numbers. `by` has the columns of the subgroups."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: pd.Series | None
+    groups: pd.Series | None
+    by: pd.DataFrame
+
+    def cross_validate(self, models: dict[str, Any], **options: Any) -> Any:
+        """By folds for a small table. A large one has rows enough for a single split."""
+        cv: Any = min(5, len(self.y))
+        if len(self.y) > MAX_ROWS_FOR_FOLDS:
+            table, rng, has_classes = read_table(self.X), np.random.default_rng(0), self.y.dtype == "category"
+            y = (self.y.cat.codes if has_classes else self.y).to_numpy(dtype=float)
+            unit = units(table, y, None if self.groups is None else self.groups.cat.codes.to_numpy())
+            most = [MAX_SCORING_ROWS * 3 // 4, MAX_SCORING_ROWS // 4]
+            split = splits(table, y, 4, rng, unit, stratified=True)[0]
+            cv = [[np.sort(rng.permutation(rows)[:size]) for rows, size in zip(split, most, strict=True)]]
+        return ppl.compare(
+            models, self.X, self.y, cv=cv, groups=self.groups, sample_weight=self.weights, **options
+        )
+
+
+def takes_gaps(model: Any) -> bool:
+    return get_tags(model).input_tags.allow_nan
+
+
+def new_rows(
+    source: Input, model: Any, columns: Sequence[Column], predictors: Sequence[str], exposure: str | None
+) -> pd.DataFrame:
+    """The rows that the model can predict. They need no group, and a new one is not far from the others."""
+    group = model.get_params().get("groups")
+    groups = [column for j, column in enumerate(columns) if group in (j, column.name)]
+    present = [replace(column, span=None) for column in groups if source.has(column.name)]
+    frame = source.columns([*(column for column in columns if column not in groups), *present])
+    needed = [*_required(model, predictors, source.args), *filter(None, [exposure])]
+    return source.complete(frame, needed).reindex(columns=[column.name for column in columns])
+
+
+def _required(model: Any, predictors: Sequence[str], args: argparse.Namespace) -> list[str]:
+    """The predictors in which a gap is an error, or a reason to skip the row."""
+    return [] if takes_gaps(model) and not args.skip_incomplete else list(predictors)
+
+
+def _weights(cells: pd.Series | None) -> pd.Series | None:
+    """Checked here, where their column's name is known."""
+    if cells is not None:
+        read_weights(cells.astype(object), cells, f"The weight {cells.name!r}")
+    return cells
+
+
+def _repeating(source: Input, identifiers: list[str]) -> str | None:
+    """The identifier of subjects or clusters: of those that repeat, the one with the most such values."""
+    counts = {name: source.filled(name).value_counts() for name in identifiers}
+    repeats = {
+        name: (count > 1).sum()
+        for name, count in counts.items()
+        if len(count) > 1
+        and count[count > 1].sum() >= MIN_REPEATED_SHARE * len(source.cells)
+        # Free text may be mostly distinct too, and its repeats, such as "none", are no subjects.
+        and (count.max() <= 3 * count.median() or len(count) < count.sum() / 2)
+    }
+    return max(repeats, key=repeats.__getitem__, default=None)
+
+
+def _predictors(
+    source: Input, args: argparse.Namespace, excluded: list[str], identifiers: list[str]
+) -> list[str]:
+    if args.predictors is not None:
+        return [name for name in map(source.find, args.predictors) if name not in excluded]
+    others = [name for name in source.cells if name not in [*excluded, *identifiers]]
+    enough = (1 - MAX_EMPTY_SHARE) * len(source.cells) if args.skip_incomplete else 1
+    empty = [name for name in others if len(source.filled(name)) < enough]
+    for reason, names in [("identifiers", identifiers), ("too often empty", empty)]:
+        if names:
+            say(f"leaving out as {reason}: {listed(names, 20)}. To use one, name it in --predictors.")
+    return [name for name in others if name not in empty]
+
+
+def _filled(X: pd.DataFrame, typical: dict[str, Any]) -> pd.DataFrame:
+    X = X.copy()
+    for name, value in typical.items():
+        cells = X[name] if X[name].notna().any() else pd.Series(value, X.index)
+        if cells.dtype == "category" and value not in cells.cat.categories:
+            cells = cells.cat.add_categories([value])
+        X[name] = cells.fillna(value)
+    return X
