@@ -1,6 +1,7 @@
 import copy
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 import warnings
@@ -20,6 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import ppl_models as ppl
 from ppl_models import storage
+from ppl_models.storage.registry import CLASSES
 
 from . import saved
 from .estimators import ESTIMATORS
@@ -246,6 +248,17 @@ def test_the_posterior_of_an_earlier_release_agrees_with_its_predictions(name):
     replicates = tree["posterior_predictive"][model.outcome_name_].mean(["chain", "draw"])
     assert np.corrcoef(replicates, answers(model, rows)[:, 1 * ("Classifier" in name)])[0, 1] > 0.8
     assert set(model.parts_["term"]) <= {*slopes.index, "intercept"}
+
+
+def test_a_shift_model_from_an_earlier_release_asks_for_a_refit_to_suggest_labels():
+    model = ppl.load(saved.FOLDER / "format-1/ShiftRegressor.ppl")
+    with pytest.raises(ValueError, match="what suggest_labels needs. Refit"):
+        ppl.suggest_labels(model, saved.rows(), n=2)
+
+
+def test_every_tag_names_a_class_and_no_class_has_two():
+    classes = {pkgutil.resolve_name(f"ppl_models.{path}") for path in CLASSES.values()}
+    assert len(classes) == len(CLASSES)
 
 
 def test_every_kind_of_model_has_a_saved_file():

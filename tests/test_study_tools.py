@@ -3,9 +3,11 @@
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from comparisons.personalized import bayesian_peers, mgcv, planted
+from comparisons.speed.__main__ import main as speed
 from comparisons.speed.harness import measure
 
 
@@ -20,6 +22,13 @@ def test_the_harness_tells_waiting_from_work_and_sees_memory():
     found = measure(call)
     assert 0.09 < found["CPU s"] < found["s"] - 0.2
     assert found["MB"] == pytest.approx(200, rel=0.2)
+
+
+def test_every_call_is_timed_in_quick_mode(tmp_path):
+    speed(["--quick", "--out", str(tmp_path)])
+    calls = pd.read_csv(tmp_path / "speed-rows-ShiftRegressor.csv", header=[0, 1], index_col=0)
+    assert {"fit", "predict", "estimate", "report", "save"} <= set(calls.index)
+    assert calls["s", "120"]["fit"] > calls["s", "120"]["load"]
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -24,7 +24,7 @@ def save(model: Any, path: str | os.PathLike[str], *, training_rows: bool = Fals
     """Write a fitted model to one file, whole or not at all.
 
     The file holds what prediction needs. `training_rows=True` adds the training and target rows, which
-    `diagnose`, LOO, `to_pymc` and the plots of the data need.
+    `diagnose`, `estimate`, LOO, `to_pymc` and the plots of the data need.
     """
     check_is_fitted(model)
     check_choice("training_rows", training_rows, (True, False))

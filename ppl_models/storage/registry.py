@@ -5,22 +5,6 @@ and upgrade the earlier records.
 """
 
 CLASSES = {
-    # Until their models are rebuilt.
-    "interim box": "personalized.bayesian.bases.Box",
-    "interim edge": "personalized.bayesian.bases.Edge",
-    "interim smooth": "personalized.bayesian.bases.Smooth",
-    "interim axis": "personalized.bayesian.coordinates.Axis",
-    "interim coordinates": "personalized.bayesian.coordinates.Coordinates",
-    "interim draws": "personalized.bayesian.draws.Draws",
-    "interim expansion": "personalized.bayesian.expansion.Expansion",
-    "interim part": "personalized.bayesian.expansion.Part",
-    "interim fitted": "personalized.bayesian.fitted.Fitted",
-    "interim noise": "personalized.bayesian.noise.Noise",
-    "interim noiseshape": "personalized.bayesian.noise.NoiseShape",
-    "interim pivotdoubt": "personalized.bayesian.pivots.PivotDoubt",
-    "interim remainder": "personalized.bayesian.remainder.Remainder",
-    "interim trees": "personalized.bayesian.trees.Trees",
-    "interim forest": "shift.forest.Forest",
     "format 2 fields": "storage.format2.base.Fields",
     "format 2 BayesianPersonalizedClassifier": "storage.format2.personalized.BayesianPersonalizedClassifier",
     "format 2 BayesianPersonalizedRegressor": "storage.format2.personalized.BayesianPersonalizedRegressor",

@@ -35,8 +35,8 @@ class Earlier:
         # What the model cannot answer is None on its class, so that it fails a protocol that asks.
         if name in super().__getattribute__("_unanswered"):
             raise RefitError(
-                f"An earlier release fitted this {type(self).__name__}, and did not keep what {name} needs. "
-                "Refit it with `model.fit(X, y)`."
+                f"An earlier release fitted this {type(self).__name__}, and did not keep what "
+                f"{name.lstrip('_')} needs. Refit it with `model.fit(X, y)`."
             )
         return super().__getattribute__(name)
 

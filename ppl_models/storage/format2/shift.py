@@ -13,7 +13,7 @@ from ...base.estimator import Regressor
 from ...core.threads import row_blocks
 from ...data.tables import Table
 from ...families.distributions import Mixture, Predictive, student_t
-from .base import Earlier, Fields, forest_moments, needs_refit
+from .base import Earlier, Fields, forest_moments
 from .warp import Unwarped, Warp
 
 EXPERTS = ["warped process", "plain process", "forest", "base"]
@@ -49,7 +49,7 @@ class ShiftRegressor(Earlier, ppl_models.ShiftRegressor):
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
 
     _distribution = Regressor._distribution
-    _suggest_labels = needs_refit("suggest_labels")
+    _unanswered = ("_suggest_labels", "family_")
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
