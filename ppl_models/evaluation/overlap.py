@@ -11,11 +11,10 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from ..data.design import usable_scale
-from ..data.folds import originals
 from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
-from ..shift.recoding import pool
+from ..shift.recoding import evidence, pool
 from .loo import pareto_limit, smoothed_log_weights
 from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
 
@@ -108,15 +107,18 @@ def measure_overlap(
         np.ones(len(each)) if weight is None else weight
         for each, weight in [(source, sample_weight), (target, target_weight)]
     ]
-    original = originals(*pool(source, target))  # copies are no further evidence
-    merged = np.bincount(original, np.concatenate(given), len(original))
-    rows, target = _sample(source, merged[: len(source)]), target[_sample(target, merged[len(source) :])]
+    worth, target_worth = np.split(evidence(*pool(source, target), np.concatenate(given)), [len(source)])
+    rows, target_rows = _sample(source, worth), _sample(target, target_worth)
     x_source, x_target, names = all_terms(source, target)
-    balance = _balance(x_source[rows], x_target, weights @ x_source).set_axis(names)
-    rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[:MAX_NEIGHBOUR_ROWS]
+    means = [
+        each @ x / each.sum()
+        for each, x in [(worth, x_source), (weights, x_source), (target_worth, x_target)]
+    ]
+    balance = _balance(x_source[rows], x_target[target_rows], *means).set_axis(names)
+    rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[target_rows[:MAX_NEIGHBOUR_ROWS]]
     outside = float(np.mean(beyond_support(x_source[rows], x_target) > 0))
     joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
-    effective_rows = 1 / np.sum(np.bincount(original[: len(source)], weights) ** 2)
+    effective_rows = 1 / np.sum(softmax(log_weight[worth > 0] + np.log(worth[worth > 0])) ** 2)
     return Overlap(weights, pareto_k, effective_rows, balance, joint_gap, outside, len(x_target))
 
 
@@ -125,7 +127,7 @@ def _sample(table: Table, weight: np.ndarray) -> np.ndarray:
     rng, rows = np.random.default_rng(0), np.arange(len(table))
     if np.ptp(weight) > 0:
         # No more than the weights are worth, or the tests would take copies for evidence.
-        count = min(max(int(weight.sum() ** 2 / (weight @ weight)), 3), MAX_ROWS)
+        count = min(max(round(weight.sum()), 3), MAX_ROWS)
         rows = rng.permutation(rows)
         rows = rows[np.searchsorted(np.cumsum(weight[rows]) / weight.sum(), (np.arange(count) + 0.5) / count)]
     elif len(table) > MAX_ROWS:
@@ -159,8 +161,13 @@ def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> f
     return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
 
 
-def _balance(source: np.ndarray, target: np.ndarray, weighted_mean: np.ndarray) -> pd.DataFrame:
-    mean, target_mean = source.mean(axis=0), target.mean(axis=0)
+def _balance(
+    source: np.ndarray,
+    target: np.ndarray,
+    mean: np.ndarray,
+    weighted_mean: np.ndarray,
+    target_mean: np.ndarray,
+) -> pd.DataFrame:
     std, target_std = (np.std(x - x[0], axis=0) for x in (source, target))
     scale = np.sqrt((std**2 + target_std**2) / 2)
     scale = usable_scale(np.where(scale > 0, scale, np.abs(target[0] - source[0]) / 10))

@@ -83,7 +83,7 @@ def estimate(
         if levels is None
         else subgroup_quantiles(transfer, levels, confidence)
     )
-    *columns, doubt = np.moveaxis(list(results), -1, 0)
+    *columns, doubt = np.moveaxis(np.array(list(results)), -1, 0)
     values = np.stack(columns, axis=-1)
     notes = _support_notes(transfer, np.any(doubt > values[..., 1] / 2, axis=1), subgroups)
     if classifies(model) or transfer.data.y.min() == 0:
@@ -193,7 +193,8 @@ def _support_notes(transfer: Transfer, widened: np.ndarray, subgroups: pd.Index 
         if transfer.strays
         else "the combinations of values that the source has"
     )
+    amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
     return [
-        f"{share:.0%} of {whose} lies beyond {where}. No weights can reach those rows, so the estimate "
+        f"{amount} of {whose} lies beyond {where}. No weights can reach those rows, so the estimate "
         "extrapolates and its interval is wider. Labels for some of them would narrow it."
     ]

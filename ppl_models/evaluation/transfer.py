@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
-from sklearn.base import clone
 
 from ..core.notices import progress
 from ..core.threads import row_blocks
@@ -174,14 +173,13 @@ def _means(model: Any, table: Table) -> np.ndarray:
 
 
 def _log_ratio(model: Any, data: Data, population: Population) -> np.ndarray:
-    """Of the source's rows and then the population's, by the method that the user gave the model, if any."""
+    """Of the source's rows and then the population's, by the user's own function if the model has one."""
     given, tables = vars(model).get("density_ratio"), (data.table, population.table)
     if callable(given):
         return np.concatenate([call_log_weight(given, table) for table in tables])
     source, target = (compared_columns(model, table) for table in tables)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `estimate` reports an empty gap
-        ratio = clone(given or DensityRatio())
-        ratio.fit(source, target, sample_weight=data.weight, target_weight=population.weight)
+        ratio = DensityRatio().fit(source, target, sample_weight=data.weight, target_weight=population.weight)
     return np.append(ratio.log_weight(source), ratio.log_weight(target))
 
 

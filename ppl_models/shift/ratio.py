@@ -13,13 +13,12 @@ from ..core.notices import warn
 from ..core.options import check_number
 from ..core.threads import row_blocks
 from ..data.design import Design
-from ..data.folds import originals
-from ..data.sample import evidence_weights, read_weights
+from ..data.sample import read_weights
 from ..data.tables import Table, read_table, shuffled_rows
 from .crossfit import FOLDS, ClassifierScore, KernelScore, Score, cross_fit
 from .levels import LevelEffects, fit_level_effects
 from .logistic import QuadraticLogWeight, fit_logistic
-from .recoding import MAX_LEVELS, Recoding, pool
+from .recoding import MAX_LEVELS, Recoding, evidence, pool
 from .stepwise import fit_stepwise
 
 DISJOINT_SEPARATION = 8.0  # standard deviations between the two populations' scores
@@ -68,7 +67,9 @@ class DensityRatio(BaseEstimator):
         rng = np.random.default_rng(self.random_state)
         source, source_weight = _sample(source, read_weights(sample_weight, source), rng)
         target, target_weight = _sample(target, read_weights(target_weight, target, "target_weight"), rng)
-        pooled, is_target, weight = _evidence(*pool(source, target), np.append(source_weight, target_weight))
+        pooled, is_target = pool(source, target)
+        weight = evidence(pooled, is_target, np.append(source_weight, target_weight))
+        pooled, is_target, weight = pooled[weight > 0], is_target[weight > 0], weight[weight > 0]
         self.layout_ = replace(pooled, values=pooled.values[:0].copy(), index=None)
         self.recoding_ = Recoding.fit(pooled)
         recoded = self.recoding_(pooled)
@@ -120,7 +121,7 @@ class DensityRatio(BaseEstimator):
             raise ValueError(
                 f"method must be 'auto', 'logistic', 'quadratic', 'kde' or a classifier, not {self.method!r}."
             )
-        if np.bincount(is_target.astype(int), weight).min().round(6) < FOLDS:
+        if min(np.bincount(is_target.astype(int), np.minimum(weight, 1)).round(6)) < FOLDS:
             raise ValueError(f"This method needs at least {FOLDS} rows in both X_source and X_target.")
         return cross_fit(fit, x, is_target, weight)
 
@@ -147,13 +148,3 @@ def _sample(table: Table, weight: np.ndarray | None, rng: np.random.Generator) -
     rows = np.flatnonzero(rng.random(len(table)) < chance)
     rows = rows[shuffled_rows(table[rows], weight[rows], rng)]
     return table[rows], weight[rows] / chance[rows]
-
-
-def _evidence(
-    pooled: Table, is_target: np.ndarray, weight: np.ndarray
-) -> tuple[Table, np.ndarray, np.ndarray]:
-    """Copies become one row, and each population's weights sum to its effective number of rows."""
-    weight = np.bincount(originals(pooled, is_target), weight, len(pooled))
-    for k in (0, 1):
-        weight[is_target == k] = evidence_weights(weight[is_target == k])
-    return pooled[weight > 0], is_target[weight > 0], weight[weight > 0]

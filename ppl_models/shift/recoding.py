@@ -1,11 +1,13 @@
-"""Rows as a density ratio reads them: without gaps, and with few levels in each category."""
+"""Rows as a density ratio reads them: pooled, weighed as evidence, without gaps and with few levels."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.columns import Column
-from ..data.tables import Table
+from ..data.folds import originals
+from ..data.sample import evidence_weights
+from ..data.tables import Table, find_sites
 
 MAX_LEVELS = 60
 
@@ -72,3 +74,19 @@ def pool(source: Table, target: Table) -> tuple[Table, np.ndarray]:
     """Both sets of rows in one table, and 1 where a row is the target's. It was read like the source."""
     pooled = Table(target.columns, np.vstack([source.values, target.values]), source.named)
     return pooled, np.repeat([0.0, 1.0], [len(source), len(target)])
+
+
+def evidence(pooled: Table, is_target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weights that sum to each population's effective number of rows. Copies give theirs to the first."""
+    weight = np.bincount(originals(pooled, is_target), weight, len(pooled))
+    source, target = (evidence_weights(weight[is_target == k]) for k in (0, 1))
+    if np.ptp(target) > 1e-9 and _are_cells(pooled, len(source)):
+        target *= 100 * source.sum() / target.sum()
+    return np.append(source, target)
+
+
+def _are_cells(pooled: Table, source_rows: int) -> bool:
+    """Whether the target lists once each combination that the source repeats, as no sample would."""
+    source, target = np.split(find_sites(pooled.values)[0], [source_rows])
+    repeats = len(np.unique(source)) < len(source) / 2
+    return repeats and len(np.unique(target)) == len(target) and bool(np.isin(source, target).mean() > 0.9)

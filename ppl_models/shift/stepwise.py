@@ -32,13 +32,10 @@ class StepwiseLogWeight:
     offset: float
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        if not self.terms:
-            return np.zeros(len(x))
-        z = self.fences(x)
-        return (
-            sum(term(z) @ each for term, each in zip(self.terms, self.coefficients, strict=True))
-            + self.offset
-        )
+        z, total = self.fences(x), np.full(len(x), self.offset if self.terms else 0.0)
+        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
+            total += term(z) @ coefficients
+        return total
 
 
 @dataclass(frozen=True, eq=False)

@@ -232,3 +232,17 @@ def test_a_wrapper_in_a_pipeline_may_make_its_own_target():
         .fit(X, X[:, 0] ** 2)[-1]
         .model_.density_ratio_.shifted_
     )
+
+
+def test_the_cells_of_a_census_are_no_small_sample():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"sex": rng.choice(["F", "M"], 1000), "band": rng.choice(["old", "young"], 1000)})
+    cells, shares = X.drop_duplicates(), np.array([0.1, 0.2, 0.3, 0.4])
+    model = ppl.ImportanceWeightedRegressor().fit(
+        X, rng.normal(size=1000), X_target=cells, target_weight=shares
+    )
+    overlap = ppl.diagnose(model).overlap
+    np.testing.assert_allclose(
+        overlap.weights @ (X.to_numpy()[:, None] == cells.to_numpy()).all(axis=2), shares, atol=0.03
+    )
+    assert overlap.adequate
