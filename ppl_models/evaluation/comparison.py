@@ -11,7 +11,7 @@ from xarray import DataTree
 from ..core.notices import listed, warn
 from ..core.options import check_number
 from ..data.sample import read_weights
-from ..data.tables import read_table
+from ..data.tables import as_frame, read_table
 from .overlap import Overlap, estimate_log_weight, measure_overlap
 from .pointwise import on_common_cells
 from .protocols import classifies
@@ -132,7 +132,7 @@ def compare(
     else:
         scored = score_held_out(given) if cv is None else score_refitted(given, cv, n_jobs)
     pointwise, notes = _on_one_scale(scored)
-    weights, overlap = _row_weights(scored, density_ratio)
+    weights, overlap = _row_weights(scored, given, density_ratio)
     cautions = [*scored.cautions, *_impossible_rows(pointwise)]
     if scored.sample.sample_weight is not None:
         notes.append("Rows count by their sampling weights.")
@@ -192,14 +192,19 @@ def _on_one_scale(scored: Scored) -> tuple[dict[str, pd.DataFrame], list[str]]:
     return pointwise, notes
 
 
-def _row_weights(scored: Scored, density_ratio: Any) -> tuple[np.ndarray, Overlap | None]:
+def _row_weights(scored: Scored, given: Request, density_ratio: Any) -> tuple[np.ndarray, Overlap | None]:
     sample = scored.sample
     if sample.X_target is None:
         return scored.weight / scored.weight.sum(), None
     if sample.X is None:
         raise ValueError("To weight DataTrees toward X_target, pass their training rows as X.")
     source = read_table(sample.X)[scored.rows]
-    target = source.read_like(sample.X_target, "X_target")
+    (target, named), labels = as_frame(sample.X_target, "X_target"), given.group_labels(sample.y)
+    if labels is not None and labels.name in source.names and not callable(density_ratio):
+        # Other subjects are no shift.
+        source = source.select([j for j, name in enumerate(source.names) if name != labels.name])
+        target = target.drop(columns=labels.name, errors="ignore")
+    target = source.read_like(target if named else target.to_numpy(), "X_target")
     weights = None if sample.sample_weight is None else scored.weight, sample.target_weight
     log_weight = estimate_log_weight(source, target, density_ratio, *weights)
     overlap = measure_overlap(source, target, log_weight, *weights)

@@ -68,3 +68,10 @@ def test_copies_of_rows_are_neither_a_shift_nor_more_rows():
 def test_the_limit_on_pareto_k_is_lower_for_few_rows():
     X, y = curve(np.random.default_rng(0), 100)
     assert ppl.diagnose(ppl.BaselineRegressor().fit(X, y), X_target=X + 1).overlap.pareto_limit == 0.5
+
+
+def test_other_subjects_in_the_target_leave_a_comparison_reliable():
+    X, y = curve(np.random.default_rng(0), 300)
+    X["patient"] = np.arange(300) % 60
+    models, target = [ppl.LeastSquaresRegressor(groups="patient")], X.assign(patient=X["patient"] + 100)
+    assert ppl.compare(models, X, y, cv=5, X_target=target).overlap.adequate
