@@ -16,7 +16,7 @@ from .settings import PAPER_SETTINGS, paper_setting, seeds_of
 
 METHODS = ("auto", "logistic", "quadratic")
 COLUMNS = 10
-FIRST, FIRST_TWO = np.eye(COLUMNS)[0], np.arange(COLUMNS) < 2
+FIRST, FIRST_TWO = np.eye(COLUMNS)[0], 1.0 * (np.arange(COLUMNS) < 2)
 
 # The target's mean and covariance. The source is standard normal.
 SHIFTS = {
