@@ -1,6 +1,8 @@
 """The `ppl-models` command. The numerical stack is imported only once the arguments are read."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 import warnings
@@ -27,10 +29,13 @@ FAMILIES = ["auto", "gaussian", "t", "poisson", "negativebinomial", "gamma", "hu
 
 def main(argv: list[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if argv is None:  # the process ends with the command, and its last collection would take half a second
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning_once()
-            module = importlib.import_module(".demo" if args.command == "demo" else ".commands", __name__)
+            name = args.command if args.command in ("demo", "predict") else "commands"
+            module = importlib.import_module(f".{name}", __name__)
             getattr(module, args.command)(args)
     except (ValueError, OSError, MemoryError) as error:
         say(f"error: {' '.join(str(error).split()) or 'out of memory.'}")

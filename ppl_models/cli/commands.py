@@ -1,4 +1,4 @@
-"""The commands that read users' tables: thin layers over `fit`, `estimate`, `compare`, `save` and `load`."""
+"""The commands that fit: thin layers over `fit`, `estimate` and `compare`."""
 
 import argparse
 from typing import Any
@@ -7,14 +7,13 @@ import pandas as pd
 
 import ppl_models as ppl
 
-from ..base.estimator import Model
 from ..evaluation.protocols import GivesEffects, Line, unwrap
 from ..evaluation.refitting import Sample, fit_copy, takes
 from . import PERSONALIZED_MODELS, SHIFT_MODELS, say
 from .answers import effects_in_words, means_in_words, population_means, variation_in_words
 from .inputs import Input
 from .outputs import publish, row_results
-from .study import MAX_SCORING_ROWS, Rows, Study, new_rows
+from .study import MAX_SCORING_ROWS, Rows, Study
 
 
 def shift(args: argparse.Namespace) -> None:
@@ -89,17 +88,6 @@ def personalize(args: argparse.Namespace) -> None:
     comparison = rows.cross_validate({name: model, "constant slopes": rival}, confidence=args.confidence)
     answers.append(variation_in_words(model if isinstance(model, GivesEffects) else rival, comparison))
     publish(args, [args.table], tables, model, comparison, "\n\n".join(answers))
-
-
-def predict(args: argparse.Namespace) -> None:
-    model = ppl.load(args.model)
-    if not isinstance(model, Model):
-        raise ValueError(f"{args.model} holds a {type(model).__name__}, which only Python can use.")
-    columns, predictors = model.training_.columns, [column.name for column in model.design_.columns]
-    exposure = None if model.exposure_position_ is None else columns[model.exposure_position_].name
-    source = Input(args.table, model.training_.names, args)
-    X = new_rows(source, model, columns, predictors, exposure)
-    publish(args, [args.model, args.table], row_results(model, X, source, args.confidence))
 
 
 def _only_with(args: argparse.Namespace, models: list[str], *options: str) -> None:

@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
 
 import ppl_models as ppl
 
@@ -21,6 +20,7 @@ from ..data.tables import read_table
 from ..evaluation.refitting import takes
 from . import say
 from .inputs import Input
+from .predict import new_rows, required, takes_gaps
 from .sheets import key
 
 MAX_ROWS_FOR_FOLDS = 1_000
@@ -117,7 +117,7 @@ class Study:
         """The rows that the model can predict, and those of them that it learns from."""
         group = self.group if "groups" in model.get_params() else None
         names = list(dict.fromkeys(filter(None, [*self.predictors, *self.covariates, self.exposure, group])))
-        needed = [*_required(model, self.predictors, self.args), self.exposure]
+        needed = [*required(model, self.predictors, self.args), self.exposure]
         frame = self.source.complete(self.frame, list(filter(None, needed)))
         labelled = self.source.complete(frame, [self.outcome], "unlabelled")
         labelled = self.source.complete(labelled, [self.weights] if self.weights else [])
@@ -170,27 +170,6 @@ class Rows:
         return ppl.compare(
             models, self.X, self.y, cv=cv, groups=self.groups, sample_weight=self.weights, **options
         )
-
-
-def takes_gaps(model: Any) -> bool:
-    return get_tags(model).input_tags.allow_nan
-
-
-def new_rows(
-    source: Input, model: Any, columns: Sequence[Column], predictors: Sequence[str], exposure: str | None
-) -> pd.DataFrame:
-    """The rows that the model can predict. They need no group, and a new one is not far from the others."""
-    group = model.get_params().get("groups")
-    groups = [column for j, column in enumerate(columns) if group in (j, column.name)]
-    present = [replace(column, span=None) for column in groups if source.has(column.name)]
-    frame = source.columns([*(column for column in columns if column not in groups), *present])
-    needed = [*_required(model, predictors, source.args), *filter(None, [exposure])]
-    return source.complete(frame, needed).reindex(columns=[column.name for column in columns])
-
-
-def _required(model: Any, predictors: Sequence[str], args: argparse.Namespace) -> list[str]:
-    """The predictors in which a gap is an error, or a reason to skip the row."""
-    return [] if takes_gaps(model) and not args.skip_incomplete else list(predictors)
 
 
 def _weights(cells: pd.Series | None) -> pd.Series | None:

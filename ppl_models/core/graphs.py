@@ -5,13 +5,10 @@ near native speed and needs no compiler. Only NUTS, with its many tiny gradients
 """
 
 import functools
+import importlib
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
-
-import pytensor
-from pytensor.scalar.math import softplus as scalar_softplus
-from pytensor.tensor.elemwise import Elemwise
 
 Tensor = Any  # a symbolic PyTensor variable
 Graph = tuple[Sequence[Tensor], Sequence[Tensor]]  # inputs and outputs
@@ -19,8 +16,20 @@ Graph = tuple[Sequence[Tensor], Sequence[Tensor]]  # inputs and outputs
 # PyTensor's rewrites change process-wide settings, so only one thread may compile at a time.
 COMPILE_LOCK = threading.RLock()
 
-# pt.softplus has no NumPy counterpart, so this linker would loop over it in Python.
-softplus = Elemwise(scalar_softplus, nfunc_spec=("scipy.special.softplus", 1, 1))
+
+class _TensorModule:
+    """`pytensor.tensor`, imported on first use: a fitted model predicts without it."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module("pytensor.tensor"), name)
+
+
+pt: Any = _TensorModule()
+
+
+def softplus(x: Tensor) -> Tensor:
+    """`pt.softplus` has no NumPy counterpart, so this linker would loop over it in Python."""
+    return pt.elemwise.Elemwise(pt.softplus.scalar_op, nfunc_spec=("scipy.special.softplus", 1, 1))(x)
 
 
 def once[Result](build: Callable[..., Result]) -> Callable[..., Result]:
@@ -44,6 +53,8 @@ def compiled(build: Callable[..., Graph]) -> Callable[..., Callable[..., Any]]:
     @once
     @functools.wraps(build)
     def compile_graph(*options: Hashable) -> Callable[..., Any]:
+        import pytensor
+
         # Without `cxx`, PyTensor does not wait for a C compiler to fold constants.
         with pytensor.config.change_flags(cxx=""):
             inputs, outputs = build(*options)

@@ -6,8 +6,6 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from ..data.tables import Table
 from ..families.base import Family
@@ -96,6 +94,9 @@ class GivesEffects(Protocol):
 
 def unwrap(model: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The innermost estimator, and the function that turns the wrapper's rows into its rows."""
+    from sklearn.frozen import FrozenEstimator  # slow to import, and prediction needs neither
+    from sklearn.pipeline import Pipeline
+
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
     if isinstance(model, FinishedSearch):

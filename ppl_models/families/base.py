@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 
-from ..core.graphs import Graph, Tensor, compiled
+from ..core.graphs import Graph, Tensor, compiled, pt
 from ..core.notices import listed
 
 MIN_INFORMATION = 1e-8

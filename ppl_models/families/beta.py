@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import Family, require_support
 from .distributions import FromSciPy
 
@@ -17,13 +16,13 @@ MAX_LOGIT = 30
 
 
 class Shares(FromSciPy):
-    law = stats.beta
+    law_name = "beta"
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         # Jordan, Krüger and Lerch (2019), "Evaluating probabilistic forecasts with scoringRules".
         a, b = self.parameters
         spread = 2 / a * np.exp(special.betaln(2 * a, 2 * b) - 2 * special.betaln(a, b))
-        return y * (2 * self.cdf(y) - 1) + self.mean() * (1 - 2 * stats.beta.cdf(y, a + 1, b) - spread)
+        return y * (2 * self.cdf(y) - 1) + self.mean() * (1 - 2 * self.law.cdf(y, a + 1, b) - spread)
 
 
 class Beta(Family):

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from scipy import special
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import MIN_INFORMATION, Family
 from .bernoulli import Bernoulli
 from .distributions import Classes, averaged_logit

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from .distributions import (
     LEVEL_WEIGHTS,
@@ -29,7 +28,7 @@ class OnIntegers(FromQuantiles):
 class Counts(FromSciPy, OnIntegers):
     """The negative binomial with this mean, and the variance mean + excess · mean²."""
 
-    law = stats.nbinom
+    law_name = "nbinom"
 
     def __init__(self, mean: np.ndarray, excess: np.ndarray) -> None:
         # SciPy's quantile search does not return for means near the largest whole float.

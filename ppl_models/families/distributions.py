@@ -146,7 +146,13 @@ class FromQuantiles(Predictive):
 
 
 class FromSciPy(Predictive):
-    law: ClassVar[Any]
+    law_name: ClassVar[str]
+
+    @property
+    def law(self) -> Any:
+        from scipy import stats  # it takes as long to import as a command takes to predict
+
+        return getattr(stats, self.law_name)
 
     def __init__(self, *parameters: ArrayLike) -> None:
         self.parameters = np.broadcast_arrays(*map(floats, parameters))

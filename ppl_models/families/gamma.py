@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import Family, LogLink, require_support
 from .distributions import FromSciPy
 
@@ -16,12 +15,12 @@ from .distributions import FromSciPy
 class Amounts(FromSciPy):
     """The parameters are the shape, 0 and the scale."""
 
-    law = stats.gamma
+    law_name = "gamma"
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         # Scheuerer and Möller (2015), "Probabilistic wind speed forecasting on a grid".
         shape, _, scale = self.parameters
-        below, biased = self.cdf(y), stats.gamma.cdf(y, shape + 1, 0, scale)
+        below, biased = self.cdf(y), self.law.cdf(y, shape + 1, 0, scale)
         return y * (2 * below - 1) - scale * (shape * (2 * biased - 1) + 1 / special.beta(0.5, shape))
 
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 
-from ..core.graphs import Tensor, softplus
+from ..core.graphs import Tensor, pt, softplus
 from .discrete import Counts
 from .poisson import Poisson
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import Family, LogLink, require_support
 from .discrete import Counts
 

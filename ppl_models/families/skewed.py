@@ -1,20 +1,19 @@
 """Noise of any skew and any weight of tails, added to the outcome's mean. This is `family="auto"`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from scipy import integrate, special
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import Family
 from .bounds import Bounds
 from .distributions import Affine, Predictive, Rows, StandardT, floats
 from .gaussian import Gaussian
-from .student_t import StudentT, degrees_of_freedom, squared_scale
+from .student_t import degrees_of_freedom, squared_scale
 
 SKEW_SD = 0.3  # the prior standard deviation of the log of the stretch
 LEAST_GAP = 0.03  # of the noise's scale: how near to a bound the mean may come

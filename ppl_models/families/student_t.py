@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 from .base import Family
 from .distributions import Predictive, student_t
 

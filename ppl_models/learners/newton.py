@@ -9,9 +9,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pytensor.tensor as pt
 
-from ..core.graphs import Graph, Tensor, compiled
+from ..core.graphs import Graph, Tensor, compiled, pt
 from ..core.threads import row_blocks
 
 MANY_ROWS = 50_000

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from ..base.estimator import Model, all_or_nothing
 from ..data.sample import Data, read_weights
@@ -113,6 +112,8 @@ def _refuse_untransformed(X_target: Any) -> None:
 
     Rows that a wrapper has made or transformed itself are not the ones that the Pipeline was given.
     """
+    from sklearn.pipeline import Pipeline  # slow to import, and prediction needs none
+
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         call = frame.f_locals if frame.f_code.co_name in ("fit", "fit_predict") else {}

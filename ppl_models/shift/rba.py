@@ -6,9 +6,7 @@ f(y | x) ∝ f0(y) exp(−r (M_yy y² + 2 m y)). A base precision of 0 gives the
 
 from typing import Any
 
-import pytensor.tensor as pt
-
-from ..core.graphs import Tensor
+from ..core.graphs import Tensor, pt
 
 
 def moments(m: Any, m_yy: Any, r: Any, base_mean: Any, base_precision: Any) -> tuple[Any, Any]:

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -111,3 +113,16 @@ def test_help_imports_none_of_the_numerical_stack():
     )
     assert b"personalize" in done.stdout
     assert b"numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("kind", [ppl.ShiftRegressor, ppl.BayesianPersonalizedRegressor])
+def test_predict_imports_nothing_that_only_fits(tables, kind):
+    ppl.save(kind().fit(tables[0][["dose", "age"]], tables[0]["gain"]), "model.ppl")
+    words = ["-X", "importtime", "-m", "ppl_models", "predict", "model.ppl", "target.csv"]
+    environment = os.environ | {"PYTHONPATH": str(Path(ppl.__file__).parents[1])}
+    done = subprocess.run(
+        [sys.executable, *words], capture_output=True, text=True, env=environment, check=True
+    )
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"pytensor", "xarray", "matplotlib", "scipy.stats._stats_py"}

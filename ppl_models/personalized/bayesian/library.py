@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from itertools import combinations
 
 import numpy as np
-from scipy import sparse, stats
+import pandas as pd
+from scipy import sparse
 
 from ...core.threads import in_parallel
 from ...learners.expansion import Part
@@ -129,7 +130,7 @@ def _binned(inputs: Inputs) -> list[sparse.csr_array]:
     indicators = []
     for values, categorical in zip(inputs.u.T, inputs.coordinates.categorical, strict=True):
         values = np.nan_to_num(values, nan=-1e9)
-        bins = values if categorical else stats.rankdata(values) * BINS // (len(values) + 1)
+        bins = values if categorical else pd.Series(values).rank().to_numpy() * BINS // (len(values) + 1)
         codes = np.unique(bins, return_inverse=True)[1]
         indicators.append(sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))))
     return indicators
