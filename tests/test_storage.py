@@ -252,7 +252,7 @@ def test_the_posterior_of_an_earlier_release_agrees_with_its_predictions(name):
 
 def test_a_shift_model_from_an_earlier_release_asks_for_a_refit_to_suggest_labels():
     model = ppl.load(saved.FOLDER / "format-1/ShiftRegressor.ppl")
-    with pytest.raises(ValueError, match="what suggest_labels needs. Refit"):
+    with pytest.raises(ValueError, match=r"what suggest_labels needs\. Refit"):
         ppl.suggest_labels(model, saved.rows(), n=2)
 
 

@@ -39,7 +39,10 @@ def plot_effects(
 
     require_per_row(model)
     if not isinstance(model, GivesEffects):
-        raise ValueError(f"{type(model).__name__} has no intervals to plot. Use plot_coefficients.")
+        raise ValueError(
+            f"This {type(model).__name__} has no intervals to plot. Use plot_coefficients, or fit a "
+            "Bayesian personalized model; refit one that an earlier release saved."
+        )
     panels = effect_panels(model, terms, covariates)
     used = dict.fromkeys(covariate for _, covariate in panels)
     curves = {name: model.effect_curve(name, X, confidence=confidence, scale=scale) for name in used}
