@@ -58,6 +58,7 @@ class Residuals:
         if fit.group is not None:
             grouped = fit.by_group[0] @ group_effects.indicators(fit.group, int(fit.group.max()) + 1, root)
         inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
+        inflation[fit.expansion.width - 1 :: fit.expansion.width] = 1
         explained = fit.spread(slice(None), fit.inputs, root)[0]
         state = cls(fit, fit.solved.levers(fit.inputs.x), grouped, explained, inflation)
         state.residual = state.unexplained(fit.solved.outcome.ravel())

@@ -47,7 +47,7 @@ def find_remainder(
     # Axes go by what they hold, so that the order of the columns cannot change a tree.
     axes = np.argsort(rng.normal(size=count) @ np.nan_to_num(inputs.u), kind="stable")
     cells, y, dispersion = _cells(inputs, axes), fit.y[:count], fit.dispersion[:count]
-    fold = deal_folds(None if fit.group is None else fit.group[:count], count, FOLDS)
+    fold = deal_folds(None, count, FOLDS)
     by_fold = fit.held_out_by_fold(fold)
     root = fit.family.derivatives(y, fit.eta[:, :count], dispersion)[1]
     # Rows count alike whatever their dispersion, as they do in a squared error.
