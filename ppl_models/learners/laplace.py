@@ -139,15 +139,15 @@ class Laplace:
             variances.append(variance / freedom + self.expansion.leftover(block))
         return np.hstack(means), np.hstack(variances)
 
-    def held_out_by_fold(self, fold: np.ndarray) -> np.ndarray:
-        """Folds × outputs × the rows that have a fold: as `held_out`, and without that fold's rows too.
+    def held_out_by_fold(self, fold: np.ndarray, alone: np.ndarray) -> np.ndarray:
+        """Folds × outputs × the rows that have a fold: `held_out`'s means, `alone`, without that fold's rows too.
 
         A model of the residuals needs that for a fair test: a row pulls the fit toward itself, which pushes
         its neighbours' residuals the other way. Only the first block's rows are left out by fold.
         """
         rows, block = next(self.inputs.blocks())
         spread, residual = self.spread(rows, block, self.solved.root[..., rows])[0], self.residuals()[:, rows].ravel()
-        alone, by_fold = self.held_out(len(fold))[0], []
+        by_fold = []
         for k in range(fold.max() + 1):
             held = np.tile(fold[rows] == k, self.expansion.outputs)
             own = spread[held]

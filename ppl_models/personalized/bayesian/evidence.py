@@ -11,7 +11,7 @@ from ...learners.features import Basis
 from ...learners.laplace import Laplace, posterior_root
 
 VARIANCES = np.logspace(-7, 1.5, 18)
-MIN_INFORMATION = 0.2
+MIN_INFORMATION = 0.4
 PROBES = 7
 
 
@@ -67,6 +67,10 @@ class Residuals:
     def unexplained(self, columns: np.ndarray) -> np.ndarray:
         left = columns - self.explained @ (self.explained.T @ columns)
         return left if self.grouped is None else left - self.grouped.T @ (self.grouped @ columns)
+
+    def leverages(self) -> np.ndarray:
+        own = np.einsum("ij,ij->i", self.explained, self.explained)
+        return own if self.grouped is None else own + self.grouped.power(2).sum(axis=0)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Working rows summed to the rows that they stand for."""

@@ -43,7 +43,9 @@ def weigh_interactions(
     for part in expansion.parts:
         open_[np.isin(wanted, part.basis.axes), part.term] = False
     variances = EFFECTS * len(fit.y) / fit.information()[expansion.width - 1]
-    prior = -np.log(2 * max(rules.is_covariate.sum(), 1) * len(EFFECTS))
+    # A term's prior odds of varying follow the share of the terms that do.
+    varying = len({part.term for part in expansion.parts})
+    prior = np.log(min((varying + 1) / (expansion.terms + 1), 0.5) / max(rules.is_covariate.sum(), 1) / len(EFFECTS))
     log_odds, faint, spare = np.full((len(bases) + 1, expansion.terms), -np.inf), [], []
     scores, masses = _sums(fit, bases)
     for b, (basis, score, mass) in enumerate(zip(bases, scores, masses, strict=True)):

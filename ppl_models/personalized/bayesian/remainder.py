@@ -38,7 +38,7 @@ class Remainder:
 
 
 def find_remainder(
-    fit: Laplace, relevance: np.ndarray, rng: np.random.Generator
+    fit: Laplace, alone: np.ndarray, relevance: np.ndarray, rng: np.random.Generator
 ) -> tuple[Remainder, np.ndarray] | None:
     """With the first rows' linear predictors from folds that did not see them; or None if it does not help."""
     inputs, count = fit.inputs[:MAX_ROWS], min(len(fit.y), MAX_ROWS)
@@ -48,7 +48,7 @@ def find_remainder(
     axes = np.argsort(rng.normal(size=count) @ np.nan_to_num(inputs.u), kind="stable")
     cells, y, dispersion = _cells(inputs, axes), fit.y[:count], fit.dispersion[:count]
     fold = deal_folds(None, count, FOLDS)
-    by_fold = fit.held_out_by_fold(fold)
+    by_fold = fit.held_out_by_fold(fold, alone)
     root = fit.family.derivatives(y, fit.eta[:, :count], dispersion)[1]
     # Rows count alike whatever their dispersion, as they do in a squared error.
     information = np.square(root).sum(axis=1) * dispersion

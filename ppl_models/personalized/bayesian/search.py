@@ -15,9 +15,9 @@ from .evidence import VARIANCES, Residuals, held_gain, useful_rank
 from .library import Library
 from .rules import Rules
 
-MAX_ROUNDS = 10
-MAX_WEIGHTS = 1000
-MIN_GAIN = 0.0025  # nats a row, for another round
+MAX_ROUNDS = 6
+MAX_WEIGHTS = 500
+MIN_GAIN = 0.005  # nats a row, for another round
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
 
@@ -35,12 +35,12 @@ class Search:
 
     def run(self, rounds: int = MAX_ROUNDS) -> Residuals:
         self.fit.update(20, 0.5)
-        self._reweigh(first=True)
+        self._reweigh(Residuals.of(self.fit, None), first=True)
         self.fit.update(5, 0.5)
         state = Residuals.of(self.fit, self.sequence)
         for self.rounds in progress(range(rounds if self.library.bins else 0), "Searching"):  # noqa: B020
             gained = self._add(state, self.library.candidates(state))
-            state = self._refit() if gained else state
+            state = self._refit(state) if gained else state
             if gained < max(1.0, MIN_GAIN * len(self.fit.y)):
                 break
         return state
@@ -78,30 +78,35 @@ class Search:
         self.log_odds = {part: odds for part, odds in self.log_odds.items() if part in parts or odds < 0}
         return gained
 
-    def _refit(self) -> Residuals:
+    def _refit(self, state: Residuals) -> Residuals:
         fit = self.fit
-        allot_ranks(fit, min(MAX_WEIGHTS, 100 + len(fit.y) // 2))
-        fit.update(4, 0.5)
-        self.library.scanner.sharpen(Residuals.of(fit, self.sequence))
-        self._reweigh()
+        self._reweigh(state)
+        shrunk = np.mean(state.residual**2) + 1e-12 if fit.family.may_be_overdispersed else 1
+        allot_ranks(fit, min(MAX_WEIGHTS, 100 + len(fit.y) // 2), 1 / shrunk)
         fit.update(4, 0.5)
         state = Residuals.of(fit, self.sequence)
-        if self._prune(state):
+        moved = self.library.scanner.sharpen(state)
+        if self._prune(state) or moved:
             fit.update(2, 0.5)
             state = Residuals.of(fit, self.sequence)
         return state
 
-    def _reweigh(self, first: bool = False) -> None:
+    def _reweigh(self, state: Residuals, first: bool = False) -> None:
+        """Learn the dispersion from the leave-one-out moments, and count outliers for less."""
         fit = self.fit
         if not fit.family.has_dispersion:
             return
-        mean, variance = fit.held_out(len(fit.y))
+        root, freedom = fit.solved.root[0], (1 - state.leverages()).clip(min=1e-6)
+        noise = np.mean(state.residual**2 / freedom) + 1e-12
+        fit.fitted = (fit.solved.outcome - state.residual) / root
+        mean = fit.offset + (fit.solved.outcome - state.residual / freedom) / root
+        variance = (1 / freedom - 1) * noise / root**2
 
         def density(family: Family, dispersion: np.ndarray) -> np.ndarray:
             return family.distribution(mean, variance + fit.blur, dispersion).logpdf(fit.y)
 
         known = density, fit.inputs, mean[0], self.weight
-        self.dispersion = replace(self.dispersion, level=self.dispersion.level + np.log(fit.noise))
+        self.dispersion = replace(self.dispersion, level=self.dispersion.level + np.log(fit.noise * noise))
         if first:
             self.dispersion, fit.family = self.dispersion.with_shape(fit.family, *known)
         self.dispersion = self.dispersion.refitted(fit.family, *known, steps=3)

@@ -85,12 +85,13 @@ class Scanner:
         best = [each[1:] for each in found[: MAX_PROPOSALS + len(terms)]]
         return [(self.step(edges), term) for edges, term in rivals + best]
 
-    def sharpen(self, state: Residuals) -> None:
-        """Place each edge anew, now that the other parts have taken their share of the noise."""
+    def sharpen(self, state: Residuals) -> bool:
+        """Place each edge anew, now that the other parts have taken their share. False if there is none."""
         for part, place in state.fit.expansion.placed():
             if isinstance(part.basis, Step):
                 pull = _pull(state, part.term, state.without(part, place))
                 part.basis = self.step(self._placed(part.basis.edges, pull))
+        return any(isinstance(part.basis, Step) for part in state.fit.expansion.parts)
 
     def _within(self, edges: Edges, pull: np.ndarray) -> np.ndarray:
         return pull * [inside := self.inside(edges), inside**2] if edges else pull

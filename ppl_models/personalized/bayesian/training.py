@@ -24,7 +24,7 @@ from .rules import Rules
 from .search import MAX_ROUNDS, Search, allot_ranks
 
 MAX_POINTS, POINTS_PER_FEATURE = 1200, 4
-MAX_WEIGHTS = 2500
+MAX_WEIGHTS = 1200
 SPECIFIED_VARIANCE = 4.0
 
 
@@ -63,10 +63,10 @@ def train(
 
     fit = _laplace(data, inputs, first.family, expansion, encoder, origin, first)
     fit.dispersion = search.dispersion(inputs, fit.eta[0])
-    _enlarge_bases(first, inputs)
-    tolerance = 0.05 + len(expansion.parts) / 100
-    fit.update(40, tolerance)
-    log_odds, faint, unresolved = weigh_interactions(state, fit, rules)
+    if sample is not inputs:
+        fit.update(3, 0.5)
+    screened = first if sample is inputs else fit
+    log_odds, faint, unresolved = weigh_interactions(state, screened, rules)
     curves = [part for part in expansion.parts if rules.is_curve(part.basis)]
     lines = [part for part in expansion.parts if part not in curves]
     for part, odds in search.log_odds.items():
@@ -75,20 +75,21 @@ def train(
     for part in lines:
         if part.cost is None:
             log_odds[part.term] = np.logaddexp(
-                log_odds[part.term], _specified_odds(fit, part, state.inflation)
+                log_odds[part.term], _specified_odds(screened, part, state.inflation)
             )
-    tilted = [_tilt(part, sample, rules) for part in expansion.parts]
-    if (faint and searched) or any(tilted) or expansion.parts != lines + curves:
-        expansion.parts = lines + (faint if searched else []) + curves
-        fit.update(10, tolerance)
+    _enlarge_bases(first, inputs)
+    for part in expansion.parts:
+        _tilt(part, sample, rules)
+    expansion.parts = lines + (faint if searched else []) + curves
+    fit.update(40, 0.05 + len(expansion.parts) / 100)
     rounds, dispersion = search.rounds + 1, search.dispersion
-    del search, state, first
+    del search, state, first, screened
 
     relevance = evidence_weights(data.weight * _importance(data.log_ratio))
     held, variance = fit.held_out(MAX_ROWS)
     plain, found = held - _sum_of(fit, curves, held.shape[1]), None
     whole = alone = _calibrated(fit, dispersion, relevance, plain, variance)
-    if nonlinear and searched and ((found := find_remainder(fit, relevance, rng)) or curves):
+    if nonlinear and searched and ((found := find_remainder(fit, held, relevance, rng)) or curves):
         held = found[1] if found else held
     share = max(1 - _loss(fit, relevance, held) / _loss(fit, relevance, plain), 0.0)
     if found or curves:
@@ -200,15 +201,14 @@ def _assign(basis: Basis, parts: list[Part]) -> None:
         part.basis = basis
 
 
-def _tilt(part: Part, inputs: Inputs, rules: Rules) -> bool:
+def _tilt(part: Part, inputs: Inputs, rules: Rules) -> None:
     """Take its predictors' lines out of a part of the intercept, so that each slope is the best linear summary."""
     own = np.isin(rules.term_sources, rules.sources[list(part.basis.axes)])
     if not own.any() or rules.term_sources[part.term % len(own)] >= 0:
-        return False
+        return
     own[-1], tilt = True, np.zeros((len(own), part.rank))
     tilt[own] = np.linalg.lstsq(inputs.x[:, own], part.features(inputs), rcond=1e-8)[0]
     part.tilt = tilt
-    return True
 
 
 def _sum_of(fit: Laplace, parts: list[Part], count: int) -> np.ndarray:
