@@ -111,10 +111,6 @@ class Family:
         """`in_pymc`, for η that is outputs × rows."""
         return self.in_pymc(name, eta[0], dispersion, shape, **options)
 
-    def informations(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        """`information`, for η that is outputs × rows."""
-        return self.information(eta[0], dispersion)[None]
-
     def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
         """The score, outputs × rows, and a root of the information, outputs × outputs × rows."""
         [score] = _score(self.logp)(self.response(y), eta[0], dispersion, np.array(self.shape, float))

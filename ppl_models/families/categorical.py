@@ -41,9 +41,6 @@ class Categorical(Family):
     def expected(self, eta: np.ndarray) -> np.ndarray:
         return self.inverse_link(eta)
 
-    def informations(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return self.inverse_link(eta) * (1 - self.inverse_link(eta))
-
     def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
         p = Classes(eta).probabilities() + MIN_INFORMATION
         # This matrix times its transpose is diag(p) − p pᵀ.

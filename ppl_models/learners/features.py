@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg
-from scipy.spatial.distance import cdist
 
 from ..core.threads import row_blocks
 from ..data.coordinates import Coordinates
@@ -17,8 +16,8 @@ from ..data.coordinates import Coordinates
 Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
 UNRELATED = 0.01  # the length at which the levels of a category share nothing
 TOLERANCE = 1e-5  # of a kernel's variance, which its inducing points may leave unexplained
-POINTS_PER_COMPONENT = 8
-CACHE_CELLS = 32_000
+POINTS_PER_COMPONENT, MIN_POINTS = 3, 400
+CACHE_CELLS = 16_000
 BLOCK_ROWS, KEPT_BLOCKS = 6000, 5
 
 
@@ -75,7 +74,7 @@ class Process:
         if all(length <= UNRELATED for _, length in kernel):
             share = counts[order[:size]] / len(points)
             return cls(kernel, points[first[order[:size]]], None, share, share, len(order) <= size)
-        order = order[: POINTS_PER_COMPONENT * size]
+        order = order[: max(POINTS_PER_COMPONENT * size, MIN_POINTS)]
         points, share = points[first[order]], counts[order] / counts[order].sum()
         pool = points[:size]
         # A slope on the diagonal breaks ties between pivots in favour of the earlier row.
@@ -219,29 +218,27 @@ Basis = Process | Contrasts | Step
 
 def correlations(kernel: Kernel, coordinates: Coordinates, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The Matérn 5/2 correlation of points on the kernel's axes. Angles are as far apart as their chord."""
-    axes, lengths = [axis for axis, _ in kernel], np.array([length for _, length in kernel])
+    axes, lengths = [axis for axis, _ in kernel], np.array([length for _, length in kernel]) / np.sqrt(5)
     categorical, circular = coordinates.categorical[axes], coordinates.circular[axes]
-    lengths = lengths / np.sqrt(5)
 
-    def embedded(points: np.ndarray) -> np.ndarray:
+    def embedded(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         waves = [np.sqrt(2) * wave(points[:, circular]) / lengths[circular] for wave in (np.cos, np.sin)]
-        return np.hstack([(points / lengths)[:, ~categorical & ~circular], *waves])
+        z = np.hstack([(points / lengths)[:, ~categorical & ~circular], *waves])
+        return z, np.einsum("ij,ij->i", z, z), np.ones(len(z))
 
-    result, here, there = np.empty((len(left), len(right))), embedded(left), embedded(right)
+    # The squares go inside the matrix product, which costs far less than a pass over its result.
+    (z, squares, ones), result = embedded(right), np.empty((len(left), len(right)))
+    here, there = np.column_stack(embedded(left)), np.vstack([-2 * z.T, ones, squares])
     for block in row_blocks(len(left), len(right), CACHE_CELLS):
-        squared, alike = cdist(here[block], there, "sqeuclidean"), True
+        squared, out = here[block] @ there, result[block]
+        distance = np.sqrt(squared.clip(0, 2500, out=squared))  # smaller correlations are slow to compute
+        np.exp(np.negative(distance, out=out), out=out)
+        squared *= 1 / 3
+        squared += distance
+        squared += 1
+        out *= squared
         for k in np.flatnonzero(categorical):
-            if kernel[k][1] <= UNRELATED:
-                alike = alike & (left[block, k, None] == right[:, k])
-            else:
-                squared += (left[block, k, None] != right[:, k]) / lengths[k] ** 2
-        distance, out = np.sqrt(squared), result[block]
-        np.exp(-np.minimum(distance, 50), out=out)  # smaller results are slow to compute
-        squared /= 3
-        squared += distance + 1
-        out *= np.minimum(squared, 1e3, out=squared)
-        if alike is not True:
-            out *= alike
+            out *= left[block, k, None] == right[:, k]
     return result
 
 

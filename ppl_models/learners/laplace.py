@@ -110,17 +110,17 @@ class Laplace:
         """About each term's constant, were it the only weight."""
         return (np.square(self.solved.root).sum(axis=1) @ np.square(self.inputs.x)).ravel()
 
-    def spread(self, rows: slice, block: Inputs, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def spread(self, rows: slice, block: Inputs, root: np.ndarray) -> tuple[np.ndarray, sparse.csc_array]:
         """For the combinations `root` of each row's linear predictors: a root of the covariance that they get
-        from the weights, and the variance that the groups' effects add."""
+        from the weights, and a transposed one of what the groups' effects add."""
         working = Working(root, root[0])
         design = self.expansion.design(block, working.levers(block.x))
         if self.group is None:
-            return spread_of(design, self.root), np.zeros(len(design))
+            return spread_of(design, self.root), sparse.csc_array((0, len(design)))
         roots, sums = self.by_group
         own = roots @ group_effects.indicators(self.group[rows], roots.shape[0] // len(root), root)
         design -= own.T @ sums
-        return spread_of(design, self.root), own.power(2).sum(axis=0)
+        return spread_of(design, self.root), own.tocsc()
 
     def held_out(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the first rows' linear predictors, each without its own row."""
@@ -128,7 +128,7 @@ class Laplace:
         for rows, block in self.inputs.blocks(count):
             plain = np.broadcast_to(np.eye(outputs)[..., None], (outputs, outputs, len(block)))
             spread, own = self.spread(rows, block, plain)
-            variance = (np.einsum("ij,ij->i", spread, spread) + own).reshape(outputs, -1)
+            variance = (np.einsum("ij,ij->i", spread, spread) + own.power(2).sum(axis=0)).reshape(outputs, -1)
             working = self.solved[rows]
             residual = working.outcome - working.whitened(self.fitted[:, rows])
             # Each linear predictor is treated as if it were the only one.
@@ -145,18 +145,25 @@ class Laplace:
         A model of the residuals needs that for a fair test: a row pulls the fit toward itself, which pushes
         its neighbours' residuals the other way. Only the first block's rows are left out by fold.
         """
-        rows, block = next(self.inputs.blocks())
-        spread, residual = self.spread(rows, block, self.solved.root[..., rows])[0], self.residuals()[:, rows].ravel()
-        by_fold = []
+        (rows, block), outputs, count = next(self.inputs.blocks()), self.expansion.outputs, len(fold)
+        root, residual = self.solved.root[..., rows], self.residuals()[:, rows].ravel()
+        (spread, grouped), by_fold = self.spread(rows, block, root), []
         for k in range(fold.max() + 1):
-            held = np.tile(fold[rows] == k, self.expansion.outputs)
-            own = spread[held]
-            if len(own) < len(self.mean):
-                pull = np.linalg.solve((1 + 1e-9) * np.eye(len(own)) - own @ own.T, residual[held]) @ own
+            left_out = (fold == k) & (np.arange(count) < rows.stop)
+            held = np.flatnonzero(np.tile(left_out[rows], outputs))
+            own, by_group = spread[held], grouped[:, held]
+            if len(own) < len(self.mean) or self.group is not None:
+                free = (1 + 1e-9) * np.eye(len(own)) - own @ own.T - (by_group.T @ by_group).toarray()
+                pulls = np.linalg.solve(free, residual[held])
+                step = self.root @ (pulls @ own)
             else:
-                pull = np.linalg.solve((1 + 1e-9) * np.eye(len(self.mean)) - own.T @ own, residual[held] @ own)
-            shift = self.expansion.predictor(self.inputs, self.root @ pull, len(fold))
-            by_fold.append(np.where((fold == k) & (np.arange(len(fold)) < rows.stop), self.eta[:, : len(fold)], alone) - shift)
+                free = (1 + 1e-9) * np.eye(len(self.mean)) - own.T @ own
+                step = self.root @ np.linalg.solve(free, residual[held] @ own)
+            shift = self.expansion.predictor(self.inputs, step, count)
+            if self.group is not None:
+                roots, sums = self.by_group
+                shift += (roots.T @ (by_group @ pulls - sums @ step)).reshape(-1, outputs)[self.group[:count]].T
+            by_fold.append(np.where(left_out, self.eta[:, :count], alone) - shift)
         return np.array(by_fold)
 
     def _working(self) -> Working:

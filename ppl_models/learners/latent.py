@@ -36,16 +36,16 @@ class Latent:
 
     def draw(
         self, inputs: Inputs, group: np.ndarray | None, weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Outputs × draws × rows under draws × weights, and the variance that no weight carries."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean; outputs × draws × rows under draws × weights; and the variance that no weight carries."""
         expansion = self.expansion
-        shift, own, kept = self._group_moments(len(inputs), group)
+        mean, own, kept = self._group_moments(len(inputs), group)
+        mean = mean + self.origin[:, None] + expansion.predictor(inputs, self.mean)
         draws = np.empty((expansion.outputs, len(weights), len(inputs)))
         for output in range(expansion.outputs):
             design = expansion.design(inputs, expansion.levers(inputs, output))
-            draws[output] = (weights - self.mean) @ design.T * np.sqrt(kept[output])
-            draws[output] += self.origin[output] + design @ self.mean + shift[output]
-        return draws, kept * expansion.leftover(inputs) + own
+            draws[output] = mean[output] + (weights - self.mean) @ design.T * np.sqrt(kept[output])
+        return mean, draws, kept * expansion.leftover(inputs) + own
 
     def _group_moments(
         self, rows: int, group: np.ndarray | None

@@ -5,8 +5,8 @@ from scipy import linalg, sparse
 
 from .laplace import Laplace
 
-BLOCKS = 40  # of consecutive rows, which count as clusters under autocorrelation
-AUTOCORRELATED = 4.0  # standard errors
+BLOCKS = 25  # of consecutive rows, which count as clusters under autocorrelation
+AUTOCORRELATED = 3.0  # standard errors
 
 
 def clusters(fit: Laplace, sequence: np.ndarray | None) -> np.ndarray | None:

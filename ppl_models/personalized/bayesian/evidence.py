@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from ...learners import group_effects, sandwich
+from ...learners import sandwich
 from ...learners.expansion import Part, times
 from ...learners.features import Basis
 from ...learners.laplace import Laplace, posterior_root
@@ -54,13 +54,10 @@ class Residuals:
 
     @classmethod
     def of(cls, fit: Laplace, sequence: np.ndarray | None) -> "Residuals":
-        root, grouped = fit.solved.root, None
-        if fit.group is not None:
-            grouped = fit.by_group[0] @ group_effects.indicators(fit.group, int(fit.group.max()) + 1, root)
         inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
         inflation[fit.expansion.width - 1 :: fit.expansion.width] = 1
-        explained = fit.spread(slice(None), fit.inputs, root)[0]
-        state = cls(fit, fit.solved.levers(fit.inputs.x), grouped, explained, inflation)
+        explained, grouped = fit.spread(slice(None), fit.inputs, fit.solved.root)
+        state = cls(fit, fit.solved.levers(fit.inputs.x), grouped.tocsr() if grouped.nnz else None, explained, inflation)
         state.residual = state.unexplained(fit.solved.outcome.ravel())
         return state
 

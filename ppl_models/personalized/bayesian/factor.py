@@ -41,8 +41,8 @@ class Factor:
     ) -> tuple[np.ndarray, ...]:
         """The linear predictors' means and variances, outputs × rows, and each row's dispersion."""
         mean, variance = self.latent.moments(inputs, group)
-        step, spread, dispersion = self.rest(inputs, mean + offset)
-        return mean + step + offset, variance + spread, dispersion
+        mean += self.forest(inputs) + offset
+        return mean, variance, self.dispersion(inputs, mean[0])
 
     def forest(self, inputs: Inputs) -> np.ndarray:
         """Its mean, outputs × rows."""
@@ -50,18 +50,6 @@ class Factor:
             self.remainder.mean(inputs)
             if self.remainder
             else np.zeros((self.latent.expansion.outputs, len(inputs)))
-        )
-
-    def rest(self, inputs: Inputs, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The forest's mean and variance, and the dispersion, given the mean `eta` of all else."""
-        step = self.forest(inputs)
-        dispersion = self.dispersion(inputs, (eta + step)[0])
-        if self.remainder is None:
-            return step, step, dispersion
-        return (
-            step,
-            self.remainder.variance(self.family.informations(eta + step, dispersion), dispersion),
-            dispersion,
         )
 
     def lines(self) -> "Factor":

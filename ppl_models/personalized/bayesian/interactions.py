@@ -16,7 +16,7 @@ from .rules import Rules
 EFFECTS = np.logspace(-2.5, 1, 8)
 MAX_LEVELS = 12
 MAX_PROJECTED = 600
-WIDE = 8.0  # a prior variance, in squared standard errors, that hardly shrinks
+WIDE = 20.0  # a prior variance, in squared standard errors, that hardly shrinks
 MIN_SHARE, MAX_FAINT_PARTS = 0.05, 40
 
 
@@ -39,7 +39,8 @@ def weigh_interactions(
     expansion, axes = fit.expansion, fit.inputs.coordinates.axes
     wanted = [k for k in np.flatnonzero(rules.is_covariate).tolist() if axes[k].levels <= MAX_LEVELS]
     bases = [Contrasts.fit(axis, state.fit.inputs) for axis in wanted]
-    open_ = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0)
+    allowed = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0)
+    open_ = allowed.copy()
     for part in expansion.parts:
         open_[np.isin(wanted, part.basis.axes), part.term] = False
     variances = EFFECTS * len(fit.y) / fit.information()[expansion.width - 1]
@@ -76,7 +77,10 @@ def weigh_interactions(
         ]
         share = np.where(share > MIN_SHARE, share, 0)[:, None]
         precision = information + mass / WIDE / state.inflation[:, None] + 1 / variances[-1]
-        spare.append(open_[b, :, None] * ((1 - share) / precision + ((1 - share) * score / precision) ** 2))
+        # Where a part is in the model already, only what its prior has shrunk away is added.
+        shrunk_away = allowed[b, :, None] * (score * state.inflation[:, None] / (mass + 1 / variances[-1])) ** 2
+        unshrunk = (1 - share) / precision + ((1 - share) * score / precision) ** 2
+        spare.append(np.where(open_[b, :, None], unshrunk, shrunk_away))
     faint.sort(key=lambda each: -each[0])
     parts = [part for _, part in faint[:MAX_FAINT_PARTS]]
     return (

@@ -113,23 +113,37 @@ class Law:
         return self.noise().standard_normal(self.draws) * np.sqrt(2 / self.rows)
 
     def predictors(
-        self, table: Table, weights: list[np.ndarray], rng: np.random.Generator
+        self, table: Table, weights: list[np.ndarray], rng: np.random.Generator, held_out: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
         """Draws of the linear predictors, outputs × draws × rows; what gaps add to each; and the dispersion."""
         inputs, group, found = self.encoder.inputs(table), self.group(table), []
-        for factor, own, offset in zip(self.factors, weights, self.offsets(table), strict=True):
-            draws, variance = factor.latent.draw(inputs, group, own)
-            step, spread, dispersion = factor.rest(inputs, factor.latent.moments(inputs, group)[0] + offset)
-            draws += (step + offset)[:, None]
-            if (variance + spread).any():
-                draws += np.sqrt(variance + spread)[:, None] * rng.standard_normal(draws.shape)
+        forests = self.forests(inputs, held_out)
+        for factor, own, offset, forest in zip(self.factors, weights, self.offsets(table), forests, strict=True):
+            mean, draws, variance = factor.latent.draw(inputs, group, own)
+            draws += (forest + offset)[:, None]
+            if variance.any():
+                draws += np.sqrt(variance)[:, None] * rng.standard_normal(draws.shape)
+            dispersion = factor.dispersion(inputs, (mean + forest + offset)[0])
             found.append((draws, self.blur(factor, table, inputs)[:, None], dispersion))
         etas, blurs, dispersions = zip(*found, strict=True)
         return np.vstack(etas), np.vstack(blurs), dispersions[0]
 
-    def given(self, table: Table, weights: list[np.ndarray], rng: np.random.Generator) -> Any:
+    def forests(self, inputs: Inputs, held_out: np.ndarray | None) -> list[np.ndarray]:
+        """Each factor's. Training rows have `held_out` values, from trees that never saw them, or NaN."""
+        forests = [factor.forest(inputs) for factor in self.factors]
+        if held_out is None:
+            return forests
+        parts = np.split(held_out.T, np.cumsum([len(forest) for forest in forests]))
+        return [
+            np.where(np.isnan(own) | (factor.remainder is None), forest, own)
+            for factor, forest, own in zip(self.factors, forests, parts, strict=False)
+        ]
+
+    def given(
+        self, table: Table, weights: list[np.ndarray], rng: np.random.Generator, held_out: np.ndarray | None = None
+    ) -> Any:
         """The outcome's distribution under each draw of the weights: chain × draw × row."""
-        eta, blur, dispersion = self.predictors(table, weights, rng)
+        eta, blur, dispersion = self.predictors(table, weights, rng, held_out)
         dispersion = dispersion * np.exp(self.log_dispersions()).reshape(*self.shape, 1)
         eta = eta.reshape(len(eta), *self.shape, -1)
         return self.family.distribution(eta, np.broadcast_to(blur[:, None], eta.shape), dispersion)

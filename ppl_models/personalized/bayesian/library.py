@@ -19,8 +19,8 @@ LENGTH_STEP = 10 / 3
 MAX_AXES, MAX_PAIRED, MAX_TERMS = 16, 6, 24
 ROWS_PER_PAIRED_AXIS = 40
 BINS = 6
-ROUGH_POINTS, POINTS = 48, 200
-TRIALS, TRIALS_PER_TERM = 10, 6
+ROUGH_POINTS, POINTS = 40, 150
+TRIALS, TRIALS_PER_TERM = 6, 5
 
 
 class Library:
@@ -67,6 +67,22 @@ class Library:
         used |= {part.basis for part in candidates}
         self.inputs.cache = {basis: each for basis, each in self.inputs.cache.items() if basis in used}
         return candidates
+
+    def main_effects(self, state: Residuals, part: Part) -> list[Part]:
+        """For a slope's part: the level's functions of its covariates and of its predictor that are not in yet."""
+        expansion, rules = state.fit.expansion, self.rules
+        if expansion.is_intercept(part.term):
+            return []
+        output, column = divmod(part.term, expansion.width)
+        level, axes = (output + 1) * expansion.width - 1, self.inputs.coordinates.axes
+        own = [k for k in np.flatnonzero(rules.sources == rules.term_sources[column]).tolist() if axes[k].kind == "number"]
+        present = {each.basis.key for each in expansion.parts if each.term == level}
+        bases = [self.basis((self._factor(axis),), ROUGH_POINTS) for axis in dict.fromkeys([*part.basis.axes, *own])]
+        return [
+            Part(basis, level, state.rank(basis, level, part.variance), part.variance)
+            for basis in bases
+            if basis.key not in present and len(basis.spectrum) > 1
+        ]
 
     def _screen(self, state: Residuals) -> np.ndarray:
         """Axes × terms: the evidence for a different coefficient in each bin, in standard errors above chance."""

@@ -12,7 +12,7 @@ from ...learners.laplace import Laplace
 MIN_ROWS, MAX_ROWS = 50, KEPT_BLOCKS * BLOCK_ROWS
 FOLDS, TREES_PER_FOLD = 10, 10
 GROWTH = Growth(column_share=0.37, min_leaf=1, max_rows=MAX_ROWS)
-PRIOR_WEIGHT, PRIOR_STD = 0.9, 0.3  # given that the forest finds anything
+PRIOR_WEIGHT, PRIOR_STD = 0.75, 0.3  # given that the forest finds anything
 HOPELESS = -1000.0  # the log Bayes factor times the rows tested, at which any gain left to find is slight
 MIN_SHARE = 0.005  # of the held-out loss
 INFORMATION_FLOOR = 0.3  # of its mean, so that a small error in a probability near 0 is no leap in its logit
@@ -20,21 +20,15 @@ INFORMATION_FLOOR = 0.3  # of its mean, so that a small error in a probability n
 
 @dataclass(frozen=True, eq=False)
 class Remainder:
-    """The forest reads the `axes` in that order. `leverage` is how far it follows a row's own outcome."""
+    """The forest reads the `axes` in that order."""
 
     forest: Forest
     axes: np.ndarray
     weight: float
-    leverage: float
-    least_information: float
 
     def mean(self, inputs: Inputs) -> np.ndarray:
         """Outputs × rows."""
         return self.weight * self.forest.predict(_cells(inputs, self.axes)).T
-
-    def variance(self, information: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        """What a posterior with its leverage has, in rows with this information about each output."""
-        return self.leverage / np.maximum(information, self.least_information / dispersion)
 
 
 def find_remainder(
@@ -52,8 +46,7 @@ def find_remainder(
     root = fit.family.derivatives(y, fit.eta[:, :count], dispersion)[1]
     # Rows count alike whatever their dispersion, as they do in a squared error.
     information = np.square(root).sum(axis=1) * dispersion
-    least = INFORMATION_FLOOR * float(information.mean())
-    information = np.maximum(information, least)
+    information = np.maximum(information, INFORMATION_FLOOR * information.mean())
     weight, counted = fit.weight[:count] * information.mean(axis=0), relevance[:count] * information
     forests, (residuals, steps, scatter, eta) = [], np.zeros((4, *information.shape))
     for k, without in enumerate(by_fold):
@@ -81,10 +74,7 @@ def find_remainder(
     loss = np.sum(counted * (left**2 - slope**2 * scatter))
     if evidence <= 0 or loss > (1 - MIN_SHARE) * np.sum(counted * residuals**2):
         return None
-    forest, first = Forest.join(forests), np.s_[:, :2000]
-    own = slope * (forest.predict(cells[:2000]).T - steps[first])
-    leverage = np.sum(own * (counted * left)[first]) / np.sum((counted * left**2)[first] + 1e-300)
-    return Remainder(forest, axes, slope, float(np.clip(leverage, 0, 0.5)), least), eta + slope * steps
+    return Remainder(Forest.join(forests), axes, slope), eta + slope * steps
 
 
 def weigh(products: np.ndarray, squares: float) -> tuple[float, float]:

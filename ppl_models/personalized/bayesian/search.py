@@ -69,6 +69,14 @@ class Search:
                     heapq.heappush(queue, (round(part.cost - exact.max(), 6), k, added))
                 elif self.rounds > 1:
                     self.library.rejected.add((part.basis.key, part.term))
+            elif main_effects := self.library.main_effects(state, part):
+                # A slope must beat the curves that it could stand in for. They are pruned like any part.
+                for effect in main_effects:
+                    effect.cost = self.rules.cost(effect.basis, effect.term, parts, self.expansion.terms)
+                    state.absorb(effect)
+                    parts.append(effect)
+                heapq.heappush(queue, (loss, k, added))
+                gained, added = gained + 1e-9, added + 1
             else:
                 best_of_term.setdefault(part.term, -loss)
                 part.rank = min(part.rank, state.rank(part.basis, part.term, part.variance))

@@ -1,6 +1,7 @@
 """From rows to a fitted factor: search on a sample, then fit the parts that were found to every row."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,22 @@ from .evidence import gains, held_gain
 from .factor import Factor
 from .interactions import EFFECTS, MAX_LEVELS, weigh_interactions
 from .library import POINTS
-from .remainder import MAX_ROWS, Remainder, find_remainder
+from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules
 from .search import MAX_ROUNDS, Search, allot_ranks
 
-MAX_POINTS, POINTS_PER_FEATURE = 1200, 4
+MAX_POINTS, POINTS_PER_FEATURE = 1200, 3
 MAX_WEIGHTS = 1200
 SPECIFIED_VARIANCE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The fitted factor, and how the fit went."""
+    """`held_out` is what the forest adds to the rows at `position` when it has not seen them."""
 
     factor: Factor
+    position: np.ndarray
+    held_out: np.ndarray
     converged: bool
     rounds: int
 
@@ -63,6 +66,8 @@ def train(
 
     fit = _laplace(data, inputs, first.family, expansion, encoder, origin, first)
     fit.dispersion = search.dispersion(inputs, fit.eta[0])
+    if _flatter_is_better(first, data.weight[:BLOCK_ROWS]):
+        fit.dispersion = _flattened(fit.dispersion)
     if sample is not inputs:
         fit.update(3, 0.5)
     screened = first if sample is inputs else fit
@@ -86,21 +91,15 @@ def train(
     del search, state, first, screened
 
     relevance = evidence_weights(data.weight * _importance(data.log_ratio))
-    held, variance = fit.held_out(MAX_ROWS)
-    plain, found = held - _sum_of(fit, curves, held.shape[1]), None
-    whole = alone = _calibrated(fit, dispersion, relevance, plain, variance)
-    if nonlinear and searched and ((found := find_remainder(fit, held, relevance, rng)) or curves):
-        held = found[1] if found else held
+    alone, variance = fit.held_out(MAX_ROWS)
+    remainder, held = (nonlinear and searched and find_remainder(fit, alone, relevance, rng)) or (None, alone)
+    plain = alone - _sum_of(fit, curves, alone.shape[1])
     share = max(1 - _loss(fit, relevance, held) / _loss(fit, relevance, plain), 0.0)
-    if found or curves:
-        whole = _calibrated(
-            fit,
-            dispersion,
-            relevance,
-            held,
-            variance * (1 - share * bool(found)),
-            found[0] if found else None,
-        )
+    whole = of_lines = _calibrated(fit, dispersion, relevance, plain, variance)
+    if remainder or curves:
+        # The forest corrects the posterior's errors too.
+        standing = min(_loss(fit, relevance, held) / _loss(fit, relevance, alone), 1)
+        whole = _calibrated(fit, dispersion, relevance, held, variance * standing)
 
     by_group = _sum_of(fit, [part for part in lines if rules.follows_group(part.basis)], len(data))
     residuals = fit.residuals() + fit.solved.whitened(by_group)
@@ -109,14 +108,14 @@ def train(
         *whole,
         latent=Latent(expansion, origin, fit.mean, root, fit.effects),
         curves=len(curves),
-        remainder=found[0] if found else None,
+        remainder=remainder,
         share=share,
-        alone=alone,
+        alone=of_lines,
         averages=_averages(expansion, inputs, data.weight),
         unresolved=unresolved,
         probabilities=expit(log_odds),
     )
-    return Training(factor if nonlinear else factor.lines(), fit.converged, rounds)
+    return Training(factor if nonlinear else factor.lines(), data.position[: held.shape[1]], held - alone, fit.converged, rounds)
 
 
 def _laplace(
@@ -143,6 +142,22 @@ def _laplace(
         slopes = (start or fit).mean[: expansion.terms].reshape(expansion.outputs, -1)[:, :-1]
         fit.blur = np.mean([encoder.blur(data.table, each) for each in slopes], axis=0)
     return fit
+
+
+def _flattened(dispersion: np.ndarray) -> np.ndarray:
+    root = np.sqrt(dispersion)
+    return root * root.mean()
+
+
+def _flatter_is_better(fit: Laplace, weight: np.ndarray) -> bool:
+    """Where the lines are only an approximation, precise weights make them serve the quiet rows alone."""
+    if fit.dispersion.max() < 3 * fit.dispersion.min():
+        return False
+    trial = copy.copy(fit)
+    trial.expansion = replace(fit.expansion, parts=[copy.copy(part) for part in fit.expansion.parts])
+    trial.dispersion = _flattened(fit.dispersion)
+    trial.update(3, 1.0)
+    return _loss(fit, weight, trial.held_out(len(weight))[0]) < 0.995 * _loss(fit, weight, fit.held_out(len(weight))[0])
 
 
 def _specified(term: int, axis: int, inputs: Inputs) -> Part:
@@ -234,17 +249,13 @@ def _calibrated(
     relevance: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
-    remainder: Remainder | None = None,
 ) -> tuple[Family, Dispersion]:
     """The family's shape and dispersion that best predict the first rows from their held-out moments."""
     rows = slice(min(BLOCK_ROWS, mean.shape[1]))
     mean, variance = mean[:, rows], variance[:, rows] + np.broadcast_to(fit.blur, len(fit.y))[rows]
 
     def density(family: Family, values: np.ndarray) -> np.ndarray:
-        spread = (
-            remainder.variance(family.informations(mean, values), values) if remainder else np.zeros(1)[None]
-        )
-        return family.distribution(mean, variance[0][None] + spread, values).logpdf(fit.y[rows])
+        return family.distribution(mean, variance, values).logpdf(fit.y[rows])
 
     known = density, fit.inputs[rows], mean[0], relevance[rows]
     dispersion = dispersion.refitted(fit.family, *known, steps=3)
