@@ -104,12 +104,14 @@ def estimate(
 def _subgroup_means(transfer: Transfer, confidence: float) -> Iterator[np.ndarray]:
     """For each subgroup, outputs × (estimate, se, lower, upper, doubt)."""
     errors, population = transfer.outcome - transfer.held_out, transfer.population
-    spread = transfer.outcome.std(axis=0)
+    spread, beyond = transfer.outcome.std(axis=0), transfer.extrapolation
     for subgroup, predicted in enumerate(population.averaging @ transfer.predicted):
-        mean = predicted + transfer.balancing.toward(transfer.features[subgroup])[0] @ errors
-        doubt = transfer.remoteness[subgroup] * spread + transfer.overshoot[subgroup]
+        mean = predicted + transfer.weights(subgroup) @ errors
+        doubt = beyond.remoteness[subgroup] * spread + beyond.overshoot[subgroup]
         rows = transfer.predicted[population.subgroup == subgroup]
-        se, half = transfer.margins(subgroup, errors, rows, doubt, confidence)
+        se, half = transfer.margins(
+            subgroup, errors, rows, np.hypot(doubt, beyond.drift[subgroup]), confidence
+        )
         yield np.column_stack([mean, se, mean - half, mean + half, doubt])
 
 
@@ -186,15 +188,16 @@ def _index(subgroups: pd.Index | None, within: pd.Index | None, outcome: str) ->
 def _support_notes(transfer: Transfer, widened: np.ndarray, subgroups: pd.Index | None) -> list[str]:
     if not widened.any():
         return []
-    share = np.average(transfer.outside[widened], weights=transfer.population.sizes[widened])
+    columns = transfer.extrapolation.columns
+    share = np.average(transfer.extrapolation.outside[widened], weights=transfer.population.sizes[widened])
     whose = "the population" if subgroups is None else f"the subgroups {listed(subgroups[widened])}"
     where = (
-        f"the source's range of {listed(transfer.strays)}"
-        if transfer.strays
+        f"the source's range of {listed(columns)}"
+        if columns
         else "the combinations of values that the source has"
     )
     amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
     return [
         f"{amount} of {whose} lies beyond {where}. No weights can reach those rows, so the estimate "
-        "extrapolates and its interval is wider. Labels for some of them would narrow it."
+        "extrapolates and its interval is wider. Labels for some of them, as y_target, would narrow it."
     ]

@@ -55,6 +55,11 @@ class CrossFitted(Protocol):
 
 
 @runtime_checkable
+class LearnsDrift(Protocol):
+    def _drift_draws(self, table: Table, count: int) -> tuple[np.ndarray, float]: ...
+
+
+@runtime_checkable
 class Line(Protocol):
     coef_: np.ndarray
     intercept_: float

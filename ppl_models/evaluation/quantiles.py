@@ -13,39 +13,31 @@ GRID = 4_000
 
 def subgroup_quantiles(transfer: Transfer, levels: np.ndarray, confidence: float) -> Iterator[np.ndarray]:
     """For each subgroup, levels × (estimate, se, lower, upper, doubt), with Woodruff's interval."""
-    y, population = transfer.data.y, transfer.population
+    y, population, beyond = transfer.data.y, transfer.population, transfer.extrapolation
     own, theirs = _plausible_outcomes(y, transfer.held_out[:, 0], transfer.predicted[:, 0])
     seen = np.concatenate([y, theirs.ravel()])
     grid = np.unique(np.sort(seen)[np.linspace(0, len(seen) - 1, GRID).round().astype(int)])
-    y, own, theirs = (np.searchsorted(grid, each) for each in (y[:, None], own, theirs))
+    y, own, theirs = (np.searchsorted(grid[:-1], each) for each in (y[:, None], own, theirs))
 
     def mass(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return (
-            np.bincount(cells.ravel(), np.repeat(weights, cells.shape[1]), len(grid) + 1)[:-1]
-            / cells.shape[1]
-        )
+        count = cells.shape[1]
+        return np.bincount(cells.ravel(), np.repeat(weights / count, count), len(grid))
 
     for subgroup, size in enumerate(population.sizes):
-        rows, weights = (
-            population.subgroup == subgroup,
-            transfer.balancing.toward(transfer.features[subgroup])[0],
-        )
+        rows, weights = population.subgroup == subgroup, transfer.weights(subgroup)
+        masses = mass(theirs[rows], population.weight[rows] / size) + mass(y, weights) - mass(own, weights)
         # Negative weights can make the function fall. Sorting its values is its monotone rearrangement.
-        cdf = np.sort(
-            np.cumsum(
-                mass(theirs[rows], population.weight[rows] / size) + mass(y, weights) - mass(own, weights)
-            )
-        )
+        cdf = np.sort(np.cumsum(masses))
         at = _inverse(cdf, levels)
         errors, predicted = _below(y, at) - _below(own, at), _below(theirs[rows], at)
-        doubt = transfer.remoteness[subgroup] * np.sqrt(levels * (1 - levels))
+        doubt = beyond.remoteness[subgroup] * np.sqrt(levels * (1 - levels))
         se, half = transfer.margins(subgroup, errors, predicted, doubt, confidence)
         estimate, stretch = grid[at], half / usable_scale(se)
-        overshoot = stretch * transfer.overshoot[subgroup]
-        down = np.hypot(estimate - grid[_inverse(cdf, levels - half)], overshoot)
-        up = np.hypot(grid[_inverse(cdf, levels + half)] - estimate, overshoot)
+        further = stretch * np.hypot(beyond.overshoot[subgroup], beyond.drift[subgroup])
+        down = np.hypot(estimate - grid[_inverse(cdf, levels - half)], further)
+        up = np.hypot(grid[_inverse(cdf, levels + half)] - estimate, further)
         width = (down + up) / 2 / usable_scale(stretch)
-        doubt = np.maximum(width * doubt / usable_scale(se), transfer.overshoot[subgroup])
+        doubt = np.maximum(width * doubt / usable_scale(se), beyond.overshoot[subgroup])
         yield np.column_stack([estimate, width, estimate - down, estimate + up, doubt])
 
 

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 
 from ..core.notices import progress
 from ..core.threads import row_blocks
-from ..data.design import usable_scale
+from ..data.design import usable_scale, with_intercept
 from ..data.folds import splits
 from ..data.sample import Data
 from ..data.tables import Table
@@ -18,9 +18,10 @@ from ..shift.base import ShiftAware, call_log_weight, compared_columns
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import pool
 from .balancing import Balancing, Features, own_features
+from .extrapolation import Extrapolation
 from .protocols import CrossFitted, classifies
 from .refitting import Sample, fit_copy
-from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
+from .support import MAX_NEIGHBOUR_ROWS
 
 FOLDS = 5
 SAMPLED_ROWS = 5_000
@@ -57,10 +58,6 @@ class Transfer:
     outcome, held_out : of the source's rows, with a column for each class or one for a number.
     predicted : the same of the population's rows.
     features : each subgroup's mean features.
-    outside : the share of each subgroup that lies beyond the source's support.
-    remoteness : that share, counting each row by its distance up to two standard deviations.
-    overshoot : how far the predictions for those rows pass any for the source, averaged over the subgroup.
-    strays : the columns whose range those rows leave most often.
     """
 
     data: Data
@@ -70,44 +67,31 @@ class Transfer:
     predicted: np.ndarray
     balancing: Balancing
     features: np.ndarray
-    outside: np.ndarray
-    remoteness: np.ndarray
-    overshoot: np.ndarray
-    strays: list[str]
+    extrapolation: Extrapolation
 
     @classmethod
     def fit(cls, model: Any, population: Population) -> "Transfer":
         data = model._training_data()
         outcome = np.eye(len(model.classes_))[data.y.astype(int)] if classifies(model) else data.y[:, None]
-        held_out, predicted = held_out_means(model, data), _means(model, population.table)
+        held_out, predicted = _predictions(model, data, population.table)
         source, target = compared_columns(model, data.table), compared_columns(model, population.table)
-        log_ratio = _log_ratio(model, data, population)
-        own = own_features(data, held_out, predicted, outcome, log_ratio)
-        own = np.column_stack([own, np.ones(len(own))])
         kept = _few(source, np.zeros(len(source), int), MAX_NEIGHBOUR_ROWS)
-        asked = _few(target, population.subgroup, SAMPLED_ROWS)
-        features, averaging = (
-            Features.fit(pool(source[kept], target[asked])[0], len(source)),
-            population.averaging,
-        )
-        x = np.vstack(
-            [np.hstack([features(source[rows]), own[: len(source)][rows]]) for rows in _blocks(source)]
-        )
-        means = sum(averaging[:, rows] @ features(target[rows]) for rows in _blocks(target))
-        means = np.hstack([means, averaging @ own[len(source) :]])
-
-        x_source, x_target, names = all_terms(source[kept], target[asked])
-        beyond = beyond_support(x_source, x_target)
+        asked, averaging = _few(target, population.subgroup, SAMPLED_ROWS), population.averaging
         overshoot = np.abs(predicted - predicted.clip(held_out.min(axis=0), held_out.max(axis=0)))[asked]
-        marks = np.column_stack([beyond > 0, np.minimum(beyond / 2, 1), overshoot * (beyond > 0)[:, None]])
-        marks = averaging[:, asked] @ marks / averaging[:, asked].sum(axis=1)[:, None]
-        passes = (x_target < x_source.min(axis=0)) | (x_target > x_source.max(axis=0))
-        often = pd.Series((population.weight[asked] * (beyond > 0)) @ passes, names).nlargest(3)
-        strays = list(often.index[often > often.max() / 3])
-        support = marks[:, 0], marks[:, 1], marks[:, 2:], strays
-        return cls(
-            data, population, outcome, held_out, predicted, Balancing.fit(x, data.weight), means, *support
-        )
+        samples = data.table[kept], population.table[asked]
+        extrapolation = Extrapolation.measure(model, *samples, averaging[:, asked], overshoot)
+
+        features = Features.fit(pool(source[kept], target[asked])[0], len(source))
+        unmoved = predicted - extrapolation.moved[population.subgroup]  # the source's rows have not drifted
+        own = own_features(data, held_out, unmoved, outcome, _log_ratio(model, data, population))
+        own, theirs = np.split(with_intercept(own), [len(source)])
+        x = np.vstack([np.hstack([features(source[rows]), own[rows]]) for rows in _blocks(source)])
+        means = sum(averaging[:, rows] @ features(target[rows]) for rows in _blocks(target))
+        balancing, means = Balancing.fit(x, data.weight), np.hstack([means, averaging @ theirs])
+        return cls(data, population, outcome, held_out, predicted, balancing, means, extrapolation)
+
+    def weights(self, subgroup: int) -> np.ndarray:
+        return self.balancing.toward(self.features[subgroup])[0]
 
     def margins(
         self,
@@ -119,7 +103,7 @@ class Transfer:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The standard error and the half width of a subgroup's average, for each column of `errors`.
 
-        `predicted` is for the subgroup's rows, and `doubt` is the error of extrapolating.
+        `predicted` is for the subgroup's rows, and `doubt` is a further standard error.
         """
         (weights, imbalance), population = self.balancing.toward(self.features[subgroup]), self.population
         unexplained = self.balancing.unexplained(errors)
@@ -140,16 +124,17 @@ class Transfer:
         return np.sqrt(variance), stats.t.ppf(0.5 + confidence / 2, freedom) * np.sqrt(variance)
 
 
-def held_out_means(model: Any, data: Data) -> np.ndarray:
-    """Each source row's prediction by a fit that saw neither it nor its group."""
+def _predictions(model: Any, data: Data, target: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Of each source row by a fit that saw neither it nor its group, and of the target's rows."""
     if isinstance(model, CrossFitted):
-        return np.reshape(model.held_out_, (len(model.outcome_), -1))[data.position]
+        return np.reshape(model.held_out_, (len(model.outcome_), -1))[data.position], _means(model, target)
     if data.group is not None and len(np.unique(data.group)) < FOLDS:
         raise ValueError(f"An interval for a population needs at least {FOLDS} groups in the source.")
     y = model.classes_[data.y.astype(int)] if classifies(model) else data.y
-    target = (model.target_, model.target_weight_) if isinstance(model, ShiftAware) else (None, None)
-    sample = Sample(data.table, pd.Series(y), data.weight if data.is_weighted else None, *target)
+    fitted_for = (model.target_, model.target_weight_) if isinstance(model, ShiftAware) else (None, None)
+    sample = Sample(data.table, pd.Series(y), data.weight if data.is_weighted else None, *fitted_for)
     means = np.zeros((len(data), len(model.classes_) if classifies(model) else 1))
+    predicted = np.zeros((len(target), means.shape[1]))
     folds = splits(data.table, data.y, FOLDS, np.random.default_rng(0), data.group, classifies(model))
     for train, test in progress(folds, "Cross-fitting"):
         with warnings.catch_warnings(action="ignore"):  # the model gave them when it was fitted
@@ -160,7 +145,8 @@ def held_out_means(model: Any, data: Data) -> np.ndarray:
                     f"Cannot refit the model to part of its rows, to find its errors: {error}"
                 ) from error
             means[test] = _means(copy, data.table[test])
-    return means
+            predicted += _means(copy, target) / len(folds)
+    return means, predicted
 
 
 def _means(model: Any, table: Table) -> np.ndarray:

@@ -244,6 +244,26 @@ class Stacked(ShiftAware):
             spreads.append(spread / np.sqrt(factor.noise(moments) + moments.hedge)[:, None])
         return rows[most_informative(np.hstack(spreads), count)]
 
+    def _drift_draws(self, table: Table, count: int) -> tuple[np.ndarray, float]:
+        """Draws of what the drift adds to the rows' means, and the share of the hedge that labels leave."""
+        if not any(factor.drift for factor in self.factors_):
+            return np.zeros((1, len(table))), 1.0
+        inputs, rng, means = self._inputs(table), np.random.default_rng(0), []
+        for factor in self.factors_:
+            eta = replace(factor, drift=None)(inputs, np.full(len(table), -1), np.zeros(len(table))).mean
+            moves = np.zeros((count + 1, len(table)))
+            if drift := factor.drift:
+                weights = drift.mean + rng.normal(size=(count, len(drift.mean))) @ drift.root.T
+                moves[1:] = weights @ drift.features(inputs.warped, eta).T
+            means.append(eta + moves)
+        moments, offset = self._moments(table), log_exposure(table, self.exposure_position_)
+        moved = (
+            [replace(each, mean=mean[k]) for each, mean in zip(moments, means, strict=True)]
+            for k in range(count + 1)
+        )
+        expected = np.array([self._expected(self._law(each, offset)) for each in moved])
+        return expected[1:] - expected[0], self.factors_[0].unlabelled
+
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
 

@@ -148,9 +148,8 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
 
 
 def test_a_level_that_the_source_lacks_widens_only_its_subgroup():
-    with pytest.warns(UserWarning, match="subgroups 'south'|levels that training did not") as caught:
+    with pytest.warns(UserWarning, match="subgroups 'south'"):
         table = ppl.estimate(LINE, X.replace({"region": {"north": "south"}}), by="region")
-    assert "subgroups 'south'" in str(caught[-1].message)
     assert table.loc["south", "se"] > y.std() > 10 * table.loc["east", "se"]
 
 
@@ -189,3 +188,10 @@ def test_through_a_pipeline():
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         ppl.estimate(**{"model": LINE, "X": TARGET, **options})
+
+
+def test_target_labels_correct_a_drift_and_add_their_own_error():
+    labels = (TRUTH + 2).where(TRUTH.index < 25)
+    table = ppl.estimate(ppl.ShiftRegressor().fit(X[:300], y[:300], X_target=TARGET, y_target=labels))
+    assert_within_error(table, TRUTH.mean() + 2)
+    assert 25**-0.5 * 0.7 < table["se"].item() < 25**-0.5 * 2
