@@ -54,9 +54,9 @@ def run_tasks(
     return list(tqdm(results, desc=task.__name__, total=len(arguments), mininterval=2))
 
 
-def package_stamp() -> str:
+def package_stamp(*more_folders: str) -> str:
     """Changes whenever the models' code does, so that a study never reports stale results."""
-    folders = [ROOT / "ppl_models" / name for name in MODEL_FOLDERS]
+    folders = [ROOT / "ppl_models" / name for name in (*MODEL_FOLDERS, *more_folders)]
     files = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 

@@ -15,7 +15,7 @@ from ..runner import package_stamp, publish, run_tasks, study_parser
 from .biased import CLASSES, NUMBERS, SET_ASIDE, biased_sample
 from .settings import Shift, paper_setting
 
-SAMPLES = 30
+SAMPLES = {**dict.fromkeys(NUMBERS, 40), **dict.fromkeys(CLASSES, 20)}
 QUANTILES = [0.1, 0.5, 0.9]
 
 
@@ -78,9 +78,9 @@ def summarize(results: pd.DataFrame) -> pd.DataFrame:
 
 def main(argv: list[str] | None = None) -> None:
     args = study_parser(__doc__).parse_args(argv)
-    tables, samples = (["simulated"], 2) if args.quick else ([*NUMBERS, *CLASSES], SAMPLES)
-    tasks = [(table, seed) for table in tables for seed in range(samples)]
-    results = pd.DataFrame(run_tasks(errors, tasks, args.out, args.jobs, package_stamp()))
+    samples = {"simulated": 2} if args.quick else SAMPLES
+    tasks = [(table, seed) for table, count in samples.items() for seed in range(count)]
+    results = pd.DataFrame(run_tasks(errors, tasks, args.out, args.jobs, package_stamp("evaluation")))
     publish(summarize(results), "population-estimates", args.out)
 
 
