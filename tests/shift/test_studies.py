@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from comparisons.shift import benchmark, paper, timing
+from comparisons.shift import benchmark, paper, population, ratios, timing
 from comparisons.shift.natural import NATURAL_SHIFTS
 from comparisons.shift.peers import standardized
 from comparisons.shift.settings import paper_setting
@@ -44,3 +44,14 @@ def test_natural_shifts_are_complete_and_share_no_row(name, data_folder):
     assert shift.X_source.index.intersection(shift.X_target.index).empty
     assert shift.y_source.name not in shift.X_source
     assert all(len(array) >= 75 and np.isfinite(array).all() for array in standardized(shift))
+
+
+def test_the_ratio_study_shows_what_a_line_misses(tmp_path):
+    ratios.main(["--quick", "--out", str(tmp_path)])
+    errors = pd.read_csv(tmp_path / "ratio-errors.csv", header=[0, 1], index_col=0)["error"]
+    assert errors.loc["two spreads", "auto"] < errors.loc["two spreads", "logistic"]
+
+
+def test_the_population_study_beats_the_sample_mean(tmp_path):
+    row = run(population, "population-estimates", tmp_path).loc["simulated"]
+    assert 0 < row["estimate"] < row["sample mean"]
