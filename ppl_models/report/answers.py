@@ -90,7 +90,7 @@ def _varying_effects(title: str, name: str, model: Any, confidence: float) -> An
     table = _intervals(summary, confidence, ratio or "estimate").assign(
         **{
             "probability that it varies": probability.map(probability_in_words),
-            "with": [in_words(varies_with(model, term)) or "–" for term in summary.index],
+            "varies with": [in_words(varies_with(model, term)) or "–" for term in summary.index],
         }
     )
     note = (

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,6 +19,8 @@ from ..personalized.base import PerRowModel
 from .style import BAND, MAX_POINTS, MUTED, along, axes, label_column, literal, some_rows
 
 MAX_SITES = 20_000
+# Its middle is grey enough to show on white.
+DIVERGING = colors.LinearSegmentedColormap.from_list("signs", ["#00467F", "#B5B5B5", "#B33000"])
 
 
 def plot_coefficients(
@@ -116,13 +119,15 @@ def plot_map(
     unclear = ((sites["lower"] < 0) & (sites["upper"] > 0)).to_numpy()
     signs_differ = sites["value"].min() < 0 < sites["value"].max() and not is_level(model, term)
     ax, size = axes(ax), np.clip(9000 / len(sites), 4, 40)
-    shades = {"cmap": "coolwarm", "norm": colors.CenteredNorm()} if signs_differ else {"cmap": "viridis"}
+    shades = {"cmap": DIVERGING, "norm": colors.CenteredNorm()} if signs_differ else {"cmap": "viridis"}
     points = ax.scatter(sites["x"], sites["y"], size, sites["value"], linewidths=0, **shades)
     if unclear.any():
-        hollow = {"linewidths": 0, "label": f"hollow: the {confidence:.0%} interval includes 0"}
-        ax.scatter(sites["x"][unclear], sites["y"][unclear], size / 3, "white", **hollow)
-        ax.set_title(hollow["label"], loc="right", fontsize="small", color="#555555")
-    ax.figure.colorbar(points, ax=ax, label=effect_label(model, term))
+        shade = points.to_rgba(sites["value"].to_numpy())
+        points.set(array=None, edgecolors=shade, linewidths=0.8 * unclear)
+        points.set_facecolor(np.where(unclear[:, None], 0, shade))
+        title = f"hollow: the {confidence:.0%} interval includes 0"
+        ax.set_title(title, loc="right", fontsize="small", color="#555555")
+    ax.figure.colorbar(ScalarMappable(points.norm, points.cmap), ax=ax, label=effect_label(model, term))
     ax.set(xlabel=literal(places.names[0]), ylabel=literal(places.names[1]))
     _keep_shapes(ax, sites, places.names[1])
     return ax

@@ -112,7 +112,9 @@ def _ratio_axis(ax: Axes, is_forest: bool) -> None:
     (ax.set_xscale if is_forest else ax.set_yscale)("log")
     axis = ax.xaxis if is_forest else ax.yaxis
     low, high = axis.get_view_interval()
-    axis.set_major_locator(ticker.MaxNLocator(5) if high < 5 * low else ticker.LogLocator(subs=(1, 2, 5)))
+    axis.set_major_locator(
+        ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if high < 5 * low else ticker.LogLocator(subs=(1, 2, 5))
+    )
     if high > 300 * low:
         axis.set_major_locator(ticker.LogLocator())
     axis.set_major_formatter("{x:g}")

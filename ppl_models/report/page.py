@@ -76,9 +76,7 @@ def image(draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     """A plot as a PNG in base 64, drawn without pyplot so that no window or notebook shows it."""
     from matplotlib.figure import Figure
 
-    from .style import SIZE
-
-    figure, buffer = Figure(figsize=SIZE, layout="constrained"), io.BytesIO()
+    figure, buffer = Figure(figsize=(4.8, 3.2), layout="constrained"), io.BytesIO()
     draw(*args, **options, ax=figure.subplots())
-    figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
     return base64.b64encode(buffer.getvalue()).decode()
