@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from ..base.estimator import Model
 from ..core.notices import listed
@@ -16,6 +17,7 @@ from .protocols import Iterated, classifies
 MAX_R_HAT = 1.01
 MIN_EFFECTIVE_DRAWS = 400
 MAX_LOO_ROWS = 1_000
+MIN_SWAY = 0.5  # of a parameter's posterior standard deviation, or of its variance
 
 
 def fit_findings(model: Model) -> Iterator[Finding]:
@@ -51,8 +53,7 @@ def _convergence(model: Model) -> Finding:
 def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
     from arviz_stats.base import array_stats
 
-    draws = np.concatenate([each.reshape(*each.shape[:2], -1) for each in posterior.draws.values()], axis=2)
-    draws = draws[..., np.ptp(draws, axis=(0, 1)) != 0]  # a constant column's coefficient is exactly 0
+    draws = _varying_draws(posterior)
     if stuck := [chain for chain, values in enumerate(draws) if (values == values[0]).all()]:
         message = f"The sampler never moved in chains {listed(stuck)}."
         yield Finding("r_hat", "problem", np.nan, message, f"Nothing from this fit can be trusted. {remedy}")
@@ -76,17 +77,31 @@ def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
 
 
 def _influence(model: Model, posterior: Posterior) -> Finding:
-    rows, limit = _suspects(model), pareto_limit(posterior.size)
-    power = likelihood_powers(model)
-    blocks = [rows[block] for block in row_blocks(len(rows), posterior.size)]
-    k = np.concatenate([loo_weights(power[each] * model.log_likelihood(each))[1] for each in blocks])
-    high, largest = rows[~(k <= limit)], k.max()
+    rows, limit, power = _suspects(model), pareto_limit(posterior.size), likelihood_powers(model)
+    z = stats.zscore(_varying_draws(posterior).reshape(posterior.size, -1))
+    moments, found = np.hstack([z, z**2 - 1]) / posterior.size, []
+    for block in row_blocks(len(rows), posterior.size):
+        log_likelihood = power[rows[block]] * model.log_likelihood(rows[block])
+        # A covariance with a row's log likelihood is the change in a posterior mean that the row brings.
+        sway = np.abs(moments.T @ log_likelihood.reshape(posterior.size, -1)).max(axis=0, initial=0)
+        found.append([loo_weights(log_likelihood)[1], sway])
+    k, sway = np.hstack(found)
+    high, largest = ~(k <= limit), float(k.max())
+    swaying = high & (np.isnan(k) | ~(sway < MIN_SWAY))
+    message = f"The rows' largest Pareto k is {largest:.2f}; above {limit:.2g}, one row sways the fit."
     if np.isnan(largest):
         message = f"Pareto k is undefined in {np.isnan(k).sum():,} rows, so their influence is unknown."
-    else:
-        message = f"The rows' largest Pareto k is {largest:.2f}; above {limit:.2g}, one row sways the fit."
-    advice = f"Check the rows at positions {listed(high)} for errors, and prefer cv=10 to cv='loo'."
-    return Finding.check("pareto_k", len(high) > 0, largest, message, advice)
+    elif high.any() and not swaying.any():  # as at the end of any flexible curve
+        message = f"The rows' largest Pareto k is {largest:.2f}, but those rows sway only the fit near them."
+        return Finding("pareto_k", "note", largest, message, "Prefer cv=10 to cv='loo'.")
+    advice = f"Check the rows at positions {listed(rows[swaying])} for errors, and prefer cv=10 to cv='loo'."
+    return Finding.check("pareto_k", swaying.any(), largest, message, advice)
+
+
+def _varying_draws(posterior: Posterior) -> np.ndarray:
+    """Chain × draw × parameter. A constant column's coefficient is exactly 0, and is left out."""
+    draws = np.concatenate([each.reshape(*each.shape[:2], -1) for each in posterior.draws.values()], axis=2)
+    return draws[..., np.ptp(draws, axis=(0, 1)) != 0]
 
 
 def _suspects(model: Any) -> np.ndarray:

@@ -46,7 +46,8 @@ def target_answer(name: str, model: Any, target: Table, weights: Any, confidence
     naive = np.average(y, axis=0, weights=model.sample_weight_)
     table["in the source"] = list(map(rounded, naive, (found["upper"] - found["lower"]) / 2))
     sentences = [
-        f"The target's {label} is {value} ({confidence:.0%} interval {interval}), against {source} in the source."
+        f"The target's {label} is {value} ({confidence:.0%} interval {interval}), against {source} in the "
+        "source."
         for label, value, interval, source in table.iloc[int(len(table) == 2) :]
         .head(MAX_SENTENCES)
         .itertuples()

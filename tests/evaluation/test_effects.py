@@ -141,9 +141,15 @@ OUTCOMES = {
 }
 
 
+def test_the_end_of_a_curve_is_no_influential_row():
+    y = X["dose"] + X["height"] ** 2 + NOISE
+    assert ppl.diagnose(ppl.BayesianPersonalizedRegressor(covariates=["age"], vary=False).fit(X, y)).ok
+
+
 @pytest.mark.parametrize("family", OUTCOMES)
 def test_loo_agrees_with_folds_and_the_report_opens_for_each_family(family):
-    options = {"covariates": ["age", "sex"], "draws": 100}
+    # LOO does not repeat the search for parts, so there is none.
+    options = {"covariates": ["age", "sex"], "draws": 100, "vary": False, "nonlinear": False}
     model = ppl.BayesianPersonalizedRegressor(family=family, **options)
     if family == "classes":
         model = ppl.BayesianPersonalizedClassifier(**options)
