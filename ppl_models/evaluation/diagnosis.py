@@ -20,7 +20,7 @@ from .group_checks import group_findings, named_groups
 from .overlap import Overlap, estimate_log_weight, measure_overlap
 from .personalization_checks import personalization_findings
 from .pointwise import trained_on
-from .protocols import Targeted, target_of, unwrap
+from .protocols import target_of, unwrap
 from .refitting import Dependence
 from .scores import Averaging
 from .shift_checks import shift_findings
@@ -84,7 +84,6 @@ def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = 
     target.require_finite("X_target", allow_missing=True)
     own, rows = target_of(model), (compared_columns(model, model.training_), compared_columns(model, target))
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
-        assert isinstance(model, Targeted)
         return measure_overlap(
             *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_
         )

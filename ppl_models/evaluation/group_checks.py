@@ -33,7 +33,8 @@ def named_groups(model: Model, table: Table) -> np.ndarray | None:
 def group_findings(model: Any) -> Iterator[Finding]:
     """A random effect must be unrelated to the predictors. Where it is not, a slope blends two answers."""
     is_multiclass = isinstance(model, Classifier) and len(model.classes_) > 2
-    if model.groups_ is None or is_multiclass or not isinstance(model, PerRowModel | Line):
+    has_slopes = isinstance(model, PerRowModel | Line)
+    if model.groups_ is None or is_multiclass or not has_slopes:
         return
     data = model._training_data()
     data = data[data.group < max(MAX_ROWS * (data.group.max() + 1) // len(data), 1)]

@@ -110,7 +110,7 @@ class TreeDraws:
 
     @classmethod
     def read(cls, name: str, tree: xr.DataTree) -> "TreeDraws":
-        groups = {group: node.to_dataset() for group, node in tree.children.items()}
+        groups: dict[str, Any] = {group: node.to_dataset() for group, node in tree.children.items()}
         if "log_likelihood" not in groups or "observed_data" not in groups:
             raise ValueError(
                 f"{name!r} needs the groups log_likelihood and observed_data. Add the first with "

@@ -19,10 +19,11 @@ from .refitting import Dependence, Sample, cross_validate, fit_copy
 from .residuals import scores_by_residuals
 from .scores import Averaging
 from .truth import Truth
-from .variation import CLEAR, in_words, is_level, probability_in_words, varies_with
+from .variation import CLEAR, in_words, is_level, probability_in_words, term_scales, varies_with
 
 FOLDS = 4
 ENOUGH_HELD_OUT = 2_000
+LEAST_GAIN = 0.003  # nats a row: two ways of fitting the same constant slopes differ by less
 MAX_REFIT_ROWS = 20_000
 MIN_REFIT_ROWS = 20
 
@@ -56,9 +57,16 @@ def personalization_findings(model: Any, X: Table | None, y: pd.Series | None) -
         findings = [
             _level(model if isinstance(model, GivesEffects) else fit_copy(fair_rival(model), training))
         ]
-        if model.design_.names and vars(model).get("vary") is not False:
+        if _has_varying_slopes(model, training.X):
             findings += _slopes(model, *_gain(model, training, X, y))
+        else:
+            findings.append(Finding("personalization", "note", 0.0, "The model keeps every slope constant."))
     yield from findings
+
+
+def _has_varying_slopes(model: Any, table: Table) -> bool:
+    coefficients = model.coefficients(table[:: -(-len(table) // ENOUGH_HELD_OUT)])
+    return bool((coefficients.std() * term_scales(model, coefficients)).max() > 1e-9 * model.y_scale_)
 
 
 def _level(model: Any) -> Finding:
@@ -74,13 +82,12 @@ def _level(model: Any) -> Finding:
 
 def _slopes(model: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Finding]:
     mean, clear = averaging.mean(gain), averaging.distinguishable(gain)
+    clear &= abs(mean) > LEAST_GAIN
     verdict = "are not distinguishable from" if not clear else "beat" if mean > 0 else "lose to"
     message = (
         f"On {len(gain):,} held-out rows, varying slopes {verdict} constant ones beside the covariates' own "
         f"effects: they gain {mean:.2g} ± {averaging.standard_error(gain):.2g} nats a row."
     )
-    if not gain.any():
-        message = f"No slope varies in the fits that were checked on {len(gain):,} held-out rows."
     if not clear and isinstance(model, GivesEffects):
         # Its intervals allow for that, and a real difference can be too small to help a prediction.
         advice = "Judge each difference by its interval, from `effects` or `contrast`."

@@ -106,7 +106,9 @@ def on_common_cells(pointwise: dict[str, pd.DataFrame]) -> tuple[dict[str, pd.Da
         name: rows.assign(log_loss=rows["log_loss"].mask(by_cell, rows["cell_loss"]))
         for name, rows in pointwise.items()
     }
-    return {name: rows.drop(columns=["is_mass", "cell_loss"]) for name, rows in common.items()}, by_cell.sum()
+    return {name: rows.drop(columns=["is_mass", "cell_loss"]) for name, rows in common.items()}, int(
+        by_cell.sum()
+    )
 
 
 def class_scores(probability: np.ndarray, truth: Truth) -> pd.DataFrame:

@@ -40,8 +40,6 @@ class Iterated(Protocol):
 @runtime_checkable
 class Targeted(Protocol):
     target_: Table | None
-    target_weight_: np.ndarray | None
-    sample_weight_: np.ndarray | None
 
     def log_weight(self, X: Any) -> np.ndarray: ...
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class Request:
             return as_series(self.groups, rows, "groups")
         if self.groups is not None:
             table = read_table(self.X)
-            return as_frame(self.X)[0].iloc[:, table.position(self.groups)]
+            return as_frame(self.X)[0].iloc[:, table.position(cast(str | int, self.groups))]
         for model, _ in map(unwrap, self.models.values()):
             column = vars(model).get("groups") if isinstance(model, Model) else None
             if np.isscalar(column) and self.X is not None:

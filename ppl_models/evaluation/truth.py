@@ -41,7 +41,9 @@ class Truth:
         return len(self.y)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Truth":
-        arrays = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
         return replace(self, **arrays)
 
 

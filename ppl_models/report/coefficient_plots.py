@@ -124,7 +124,7 @@ def plot_map(
     if unclear.any():
         shade = points.to_rgba(sites["value"].to_numpy())
         points.set(array=None, edgecolors=shade, linewidths=0.8 * unclear)
-        points.set_facecolor(np.where(unclear[:, None], 0, shade))
+        points.set(facecolor=np.where(unclear[:, None], 0, shade))
         title = f"hollow: the {confidence:.0%} interval includes 0"
         ax.set_title(title, loc="right", fontsize="small", color="#555555")
     ax.figure.colorbar(ScalarMappable(points.norm, points.cmap), ax=ax, label=effect_label(model, term))
