@@ -74,7 +74,7 @@ class Residuals:
         outputs = self.fit.expansion.outputs
         return values if outputs == 1 else values.reshape(outputs, -1, *values.shape[1:]).sum(axis=0)
 
-    def rough_gains(self, bases: list[Basis], terms: np.ndarray) -> np.ndarray:
+    def rough_gains(self, bases: list[Basis], terms: np.ndarray, by_group: list[bool]) -> np.ndarray:
         """Bases × variances × terms, as if each basis's columns were orthogonal given the model.
 
         A column's information is its mean squared product with the residuals of a few outcomes that are
@@ -89,11 +89,12 @@ class Residuals:
         outcomes = np.column_stack([self.residual, probes]).astype(np.float32)
         levers = self.levers[:, terms, None].astype(np.float32)
         weighted, rough = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1)), []
-        for basis in bases:
+        for basis, is_evidence in zip(bases, by_group, strict=True):
             products = weighted.T @ fit.inputs.features(basis).astype(np.float32)
             products = products.astype(float).reshape(len(terms), PROBES + 1, -1)
             information = np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES)
-            rough.append(gains(information, products[:, 0] / np.sqrt(self.inflation[terms, None])))
+            inflation = 1.0 if is_evidence else self.inflation[terms, None]
+            rough.append(gains(information, products[:, 0] / np.sqrt(inflation)))
         return np.array(rough)
 
     def exact_gains(self, part: Part, inflation: float) -> np.ndarray:

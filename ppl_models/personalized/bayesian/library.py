@@ -116,7 +116,8 @@ class Library:
     def _leading(self, state: Residuals, bases: list[Process], terms: np.ndarray) -> list[Part]:
         expansion, ranked = state.fit.expansion, []
         closed = self.rejected | {(part.basis.key, part.term) for part in expansion.parts}
-        for basis, rough in zip(bases, state.rough_gains([*bases], terms), strict=True):
+        by_group = [self.rules.follows_group(basis) for basis in bases]
+        for basis, rough in zip(bases, state.rough_gains([*bases], terms, by_group), strict=True):
             for term, gain, best in zip(terms.tolist(), rough.max(axis=0), rough.argmax(axis=0), strict=True):
                 if gain > 1 and (basis.key, term) not in closed and self.rules.allows(term, basis.axes):
                     worth = gain - self.rules.cost(basis, term, expansion.parts, expansion.terms)
