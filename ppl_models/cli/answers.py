@@ -71,13 +71,16 @@ def variation_in_words(model: Any, comparison: Comparison) -> str:
         verb = f"varies with {covariates}" if probability[term] >= CLEAR else "does not clearly vary"
         return f"{verb} (probability {probability_in_words(probability[term])})"
 
-    lines = [f"The level {varies(levels.idxmax())}."]
-    if model.vary is not False and len(slopes):
+    level = "Apart from the groups' own effects, the level" if model.groups_ else "The level"
+    lines = [f"{level} {varies(levels.idxmax())}."]
+    if slopes.empty:
+        return lines[0]
+    if model.vary is not False:
         clear = [f"The slope of {term} {varies(term)}." for term in slopes.index[slopes >= CLEAR][:MAX_LINES]]
         lines += clear or ["No slope clearly varies."]
     gain, error = comparison.difference(*reversed(comparison.models))
     lines.append(
-        f"On held-out rows, varying slopes gain {gain:.2g} ± {error:.2g} nats a row over constant ones."
+        f"On held-out rows, varying slopes gain {gain:z.3f} ± {error:.3f} nats a row over constant ones."
     )
     return "\n".join(lines)
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 import ppl_models as ppl
 
-from ..evaluation.protocols import GivesEffects, Line, unwrap
+from ..evaluation.protocols import unwrap
 from ..evaluation.refitting import Sample, fit_copy, takes
+from ..linear.line import Linear
 from . import PERSONALIZED_MODELS, SHIFT_MODELS, say
 from .answers import effects_in_words, means_in_words, population_means, variation_in_words
 from .inputs import Input
@@ -38,7 +39,9 @@ def shift(args: argparse.Namespace) -> None:
     tables = row_results(model, target.X, file, args.confidence)
     tables["estimate"] = population_means(model, source, target, args.confidence)
     fitted = {each: unwrap(rival)[0] for each, rival in models.items()}
-    if coefficients := {each: line.coefficients_ for each, line in fitted.items() if isinstance(line, Line)}:
+    if coefficients := {
+        each: line.coefficients_ for each, line in fitted.items() if isinstance(line, Linear)
+    }:
         tables["coefficients"] = pd.DataFrame(coefficients).rename_axis("term")
     if args.suggest:
         labelled = target.y.notna() & args.learn_from_target
@@ -63,6 +66,7 @@ def personalize(args: argparse.Namespace) -> None:
     name = PERSONALIZED_MODELS[args.model] + kind
     model = study.chosen(name, **shared, vary=vary or None)
     _only_with(args, ["bayesian", "bayesian-lines"], "by")
+    is_bayesian = args.model.startswith("bayesian")
     X, rows = study.rows(model)
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
 
@@ -71,7 +75,7 @@ def personalize(args: argparse.Namespace) -> None:
     model.fit(table, rows.y, **weights)
     tables = row_results(model, X, source, args.confidence)
     rival, answers = study.model(f"BayesianPersonalized{kind}", **shared, vary=False), []
-    if isinstance(model, GivesEffects):
+    if is_bayesian:
         tables["summary"] = model.summary(args.confidence)
         if by := list(map(source.find, args.by)):
             effects = [
@@ -86,7 +90,7 @@ def personalize(args: argparse.Namespace) -> None:
         rival.set_params(groups=None).fit(table, rows.y)
     say("comparing it with constant slopes on held-out rows.")
     comparison = rows.cross_validate({name: model, "constant slopes": rival}, confidence=args.confidence)
-    answers.append(variation_in_words(model if isinstance(model, GivesEffects) else rival, comparison))
+    answers.append(variation_in_words(model if is_bayesian else rival, comparison))
     publish(args, [args.table], tables, model, comparison, "\n\n".join(answers))
 
 

@@ -61,10 +61,11 @@ class Input:
     def table(self, frame: pd.DataFrame) -> Table:
         """Parsed columns for `fit`, so that the model remembers how this file wrote them."""
         table = read_table(frame)
-        styles = [{"percent": self._is_percent(name), "missing": self._codes(name)} for name in table.names]
-        return replace(
-            table, columns=tuple(replace(c, **s) for c, s in zip(table.columns, styles, strict=True))
-        )
+        columns = [
+            replace(column, percent=self._is_percent(column.name), missing=self._codes(column.name))
+            for column in table.columns
+        ]
+        return replace(table, columns=tuple(columns))
 
     def complete(
         self, frame: pd.DataFrame, required: Sequence[str], kind: str = "incomplete"
@@ -84,13 +85,13 @@ class Input:
         return frame[~incomplete]
 
     def filled(self, name: str) -> pd.Series:
-        text = without_codes(self.cells[name], self._codes(name)).astype(TEXT).dropna()
-        return text[~text.str.lower().isin(MISSING)]
+        cells = without_codes(self.cells[name], self._codes(name)).dropna()
+        return cells if cells.dtype.kind != "O" else cells[~cells.astype(TEXT).str.lower().isin(MISSING)]
 
     def identifiers(self, used: Sequence[str]) -> list[str]:
-        return [name for name in self.cells if key(name) not in map(key, used) and self._identifies(name)]
+        return [name for name in self.cells if key(name) not in map(key, used) and self.identifies(name)]
 
-    def _identifies(self, name: str) -> bool:
+    def identifies(self, name: str) -> bool:
         words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)).lower()
         named = bool(re.fullmatch(f"{IDENTIFIER}|name", words))
         with suppress(ValueError):  # a fault is reported if the column is used

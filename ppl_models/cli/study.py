@@ -55,9 +55,10 @@ class Study:
         dropped = [*args.drop, *filter(source.has, filter(None, [vars(args).get("target_weights")]))]
         excluded = [*taken, *map(source.find, dropped)]
         identifiers = source.identifiers([*excluded, *args.categorical, *(args.predictors or [])])
-        if group is None and (group := _repeating(source, identifiers)):
-            say(f"{group!r} repeats, so it is the group. If its rows are independent, pass it to --drop.")
-            identifiers.remove(group)
+        subjects = [name for name in covariates if source.identifies(name)]
+        if group is None and (group := _repeating(source, subjects) or _repeating(source, identifiers)):
+            say(f"{group!r} repeats, so it is the group: its rows share a subject or a cluster.")
+            identifiers = [name for name in identifiers if name != group]
             excluded.append(group)
         predictors = _predictors(source, args, excluded, identifiers)
         if not predictors and not covariates:
@@ -121,7 +122,9 @@ class Study:
         frame = self.source.complete(self.frame, list(filter(None, needed)))
         labelled = self.source.complete(frame, [self.outcome], "unlabelled")
         labelled = self.source.complete(labelled, [self.weights] if self.weights else [])
-        by = self.source.columns([name for name in self.args.by if self.source.has(name)]).loc[labelled.index]
+        by = _subgroups(self.source, list(filter(self.source.has, self.args.by)), self.frame).loc[
+            labelled.index
+        ]
         weights, groups = _weights(labelled.get(self.weights)), labelled.get(self.group)
         return frame[names], Rows(labelled[names], labelled[self.outcome], weights, groups, by)
 
@@ -132,19 +135,12 @@ class Study:
         y = target.columns(known)[self.outcome] if target.has(self.outcome) else pd.Series(np.nan, X.index)
         weights = None
         if name := self.args.target_weights:
-            weights = _weights(target.complete(target.columns([name]).loc[X.index], [name])[name])
-            X = X.loc[weights.index]
-        spelled = (
-            {key(column.name): column.levels for column in read_table(source.by).columns}
-            if source.by.size
-            else {}
-        )
-        by = [
-            Column(name, "category", levels) if (levels := spelled.get(key(name))) else name
-            for name in self.args.by
-        ]
+            counts = target.complete(target.columns([name]).loc[X.index], [name])[name]
+            X, weights = X.loc[counts.index], _weights(counts)
         y = y.loc[X.index].rename(self.outcome)
-        return Rows(X, y, weights, X.get(self.group), target.columns(by).loc[X.index])
+        return Rows(
+            X, y, weights, X.get(self.group), _subgroups(target, self.args.by, self.frame).loc[X.index]
+        )
 
 
 @dataclass(frozen=True)
@@ -170,6 +166,17 @@ class Rows:
         return ppl.compare(
             models, self.X, self.y, cv=cv, groups=self.groups, sample_weight=self.weights, **options
         )
+
+
+def _subgroups(file: Input, names: list[str], source: pd.DataFrame) -> pd.DataFrame:
+    """Levels are spelled as in the source, and whole numbers have no decimals."""
+    known = {key(name): (name, cells) for name, cells in source.items()}
+    columns = []
+    for name, cells in (known.get(key(name), (name, pd.Series())) for name in names):
+        columns.append(
+            Column(name, "category", tuple(cells.cat.categories)) if cells.dtype == "category" else name
+        )
+    return file.columns(columns).convert_dtypes()
 
 
 def _weights(cells: pd.Series | None) -> pd.Series | None:

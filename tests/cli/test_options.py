@@ -159,3 +159,10 @@ def test_a_large_table_is_scored_on_one_split_of_whole_groups(capsys):
     run("shift t.csv new.csv --outcome y --model least-squares", t=table, new=table[["x", "sex"]])
     assert "Each is scored as a new group" in (printed := capsys.readouterr().out)
     assert "300 of 1,200 rows" in printed
+
+
+def test_an_identifier_among_the_covariates_is_no_number(capsys):
+    (table, rng), subject = people(240, 0), np.arange(240) // 12
+    table = table.assign(subject=subject, y=table["y"] + rng.normal(size=20)[subject] * table["x"])
+    run("personalize t.csv --outcome y --covariates subject --model bayesian-lines", t=table)
+    assert "The slope of x varies with subject" in capsys.readouterr().out
