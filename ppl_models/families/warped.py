@@ -17,10 +17,10 @@ from .skewed import skew_t
 from .student_t import degrees_of_freedom, shape_for
 from .two_part import Special, TwoPart
 
-SKEW_EVIDENCE = 3.0  # nats by which a logarithm must beat the straight line
+SKEW_EVIDENCE, SKEW_GAIN = 3.0, 0.005  # nats, and nats a row, by which a logarithm must beat the line
 SPIKE_SHARE, SPIKE_RATIO = 0.05, 5  # of the rows, and to the count of each value nearby
 MIN_DISTINCT = 10  # besides a spike
-HEDGE_TAILS, HEDGE_SKEW, LEAST_DF = 0.6, 2.3, 2.5
+HEDGE_TAILS, HEDGE_SKEW, LEAST_DF = 0.75, 3.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,19 @@ class Warp:
         across = np.maximum((z**2).sum(axis=0) - along.sum(axis=0), 1e-12)
         variance = 1 + np.geomspace(1e-3, 1e4, 29)[:, None] * singular**2 / columns  # prior × direction
         evidence = -(rows - 1) * np.log(1 / variance @ along + across) - np.log(variance).sum(axis=1)[:, None]
-        evidence = evidence.max(axis=0) / 2 + [np.log(warp.slope(y)).sum() for warp in options]
-        evidence[0] += SKEW_EVIDENCE
-        return options[evidence.argmax()]
+        return _likeliest(options, y, evidence.max(axis=0) / 2)
+
+    @classmethod
+    def to_normal(cls, values: np.ndarray) -> "Warp":
+        """The warp under which standardized values are closest to normal."""
+        options = _candidates(values)
+        if len(options) == 1:
+            return cls()
+        return _likeliest(options, values, -len(values) * np.log([values.std(), *np.ones(len(options) - 1)]))
+
+    @property
+    def is_straight(self) -> bool:
+        return self.low == self.high
 
     def __call__(self, v: ArrayLike) -> np.ndarray:
         u = self.sign * floats(v) + self.shift
@@ -81,6 +91,13 @@ def _candidates(values: np.ndarray) -> list[Warp]:
     return options
 
 
+def _likeliest(options: list[Warp], values: np.ndarray, evidence: np.ndarray) -> Warp:
+    """Given the evidence for the values as each option warps them."""
+    evidence = evidence + [np.log(warp.slope(values)).sum() for warp in options]
+    evidence[0] += max(SKEW_EVIDENCE, SKEW_GAIN * len(values))
+    return options[evidence.argmax()]
+
+
 class Unwarped(FromQuantiles):
     """The distribution of y, where `warp(y)` follows `inner`."""
 
@@ -107,14 +124,13 @@ class Unwarped(FromQuantiles):
 class Warped(Family):
     """η is the mean of the warped outcome, which is fitted by least squares between `fences`.
 
-    A `whole` outcome is rounded. `width` multiplies the noise's scale.
+    A `whole` outcome is rounded.
     """
 
     bounds: Bounds = field(default_factory=Bounds)
     whole: bool = False
     warp: Warp = field(default_factory=Warp)
     fences: tuple[float, float] = (-np.inf, np.inf)
-    width: float = 1.0
 
     name = "auto"
 
@@ -143,7 +159,7 @@ class Warped(Family):
 
     @property
     def link_name(self) -> str:  # type: ignore[override]
-        return "identity" if self.warp.low == self.warp.high else "warp"
+        return "identity" if self.warp.is_straight else "warp"
 
     @property
     def plain(self) -> Family:
@@ -167,24 +183,17 @@ class Warped(Family):
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
         noise, width = skew_t(np.zeros(1), dispersion + variance, self.shape)
-        dist: Predictive = Affine(noise, mean, self.width * width)
+        dist: Predictive = Affine(noise, mean, width)
         if self.link_name == "warp":
             dist = Unwarped(dist, self.warp)
         dist = self.bounds.around(Affine(dist, self.center, self.scale))
         return Rounded(dist) if self.whole else dist
 
     def hedged(self, share: float) -> Family:
-        """Heavier tails about the same 90% width.
+        """Heavier tails, since the size of a drift is itself unknown.
 
         The tail that the warp stretches is shortened, or holding the mean would move the median far.
         """
         df = 1 / (1 / degrees_of_freedom(self.shape) + HEDGE_TAILS * share)
         skew = self.shape[1] - HEDGE_SKEW * share * self.warp.sign * (self.link_name == "warp")
-        shape = shape_for(max(df, min(LEAST_DF, degrees_of_freedom(self.shape)))), skew
-        before, after = (_central_width(each) for each in (self.shape, shape))
-        return replace(self.with_shape(shape), width=before / after)
-
-
-def _central_width(shape: tuple[float, ...]) -> float:
-    noise, width = skew_t(np.zeros(1), np.ones(1), shape)
-    return float(np.ptp(noise.ppf([0.05, 0.95])) * width[0])
+        return self.with_shape([shape_for(max(df, min(LEAST_DF, degrees_of_freedom(self.shape)))), skew])

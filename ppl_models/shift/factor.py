@@ -17,9 +17,9 @@ from .outcome import Outcome
 from .stack import Evidence, Stack
 
 # No fold of the source can show that the relation drifts where the source has no rows, as it often does.
-SUPPORT, SUPPORT_BLUR = 2.8, 0.5  # the log weight at which a row is half outside the source's support
-DRIFT = 0.5  # its variance there, in units of the held-out error times the outcome's spread
-TREND = 0.6  # the standard deviation of how much of a trend runs on, where the inputs level off
+SUPPORT, SUPPORT_BLUR = 2.8, 0.35  # the log weight at which a row is half outside the source's support
+DRIFT = 0.9  # its variance there, in units of the held-out error times the outcome's spread
+TREND = 0.4  # the standard deviation of how much of a trend runs on, where the inputs level off
 SMALL_SOURCE = 20  # rows: the held-out rows helped to tune the experts, which flatters a small source
 LABELS_FOR_HALF = 4  # of the hedge to be replaced by the drift that they show
 CALIBRATION_ROWS = 30_000

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.coordinates import FAR, Axis, Coordinates
+from ..data.coordinates import FAR
 from ..data.design import Design
 from ..data.gaps import SAMPLE_ROWS, Imputer
 from ..data.tables import Table
+from ..families.warped import Warp
 
+WARP_ROWS = 2_000
 DECIMALS = 6  # standardized values are rounded, so that their units cannot tip a tree's split
 
 
@@ -68,51 +70,49 @@ class Reader:
     They stand in `order`, which follows what they hold, so that the table's own order changes no tree.
     """
 
-    warps: dict[int, Axis]  # by term
     gaps: tuple[int, ...]
     unit: np.ndarray
     order: np.ndarray
+    warps: dict[int, Warp]  # by column, for those that are skewed
     plain: Scale
     warped: Scale
 
     @classmethod
     def fit(cls, table: Table, design: Design, rng: np.random.Generator) -> "Reader":
         """From rows in random order."""
-        predictors, warps = table.select(design.positions), {}
-        for axis in Coordinates.fit(predictors[:SAMPLE_ROWS]).axes:
-            if axis.warped:
-                read = axis.read(predictors.values[:, axis.source])
-                center, scale = axis.center + axis.scale * np.nanmean(read), axis.scale * np.nanstd(read)
-                term = int(np.searchsorted(design.sources, axis.source))
-                warps[term] = replace(axis, center=float(center), scale=float(scale))
-        gaps = tuple(np.flatnonzero(np.isnan(predictors.values).any(axis=0)).tolist())
-        x, z = _columns(table, design, warps, gaps)
+        gaps = tuple(np.flatnonzero(np.isnan(table.select(design.positions).values).any(axis=0)).tolist())
+        x = _columns(table, design, gaps)
         low, high, some = np.fmin.reduce(x, initial=0), np.fmax.reduce(x, initial=0), x[:SAMPLE_ROWS]
         # A rare indicator must not look far away.
         is_indicator = ~((low < some) & (some < high)).any(axis=0)
         unit = np.where(is_indicator, np.maximum((high - low) / 2, 1), 1)
         order = np.argsort((rng.normal(size=len(some)) @ np.nan_to_num(some)).round(5), kind="stable")
-        plain = Scale.fit(_arranged(x, unit, order))
-        return cls(warps, gaps, unit, order, plain, Scale.fit(_arranged(z, unit, order)) if warps else plain)
+        x = _arranged(x, unit, order)
+        warps = {j: Warp.to_normal(values[~np.isnan(values)]) for j, values in enumerate(x[:WARP_ROWS].T)}
+        warps, plain = {j: warp for j, warp in warps.items() if not warp.is_straight}, Scale.fit(x)
+        return cls(gaps, unit, order, warps, plain, Scale.fit(_warped(x, warps)) if warps else plain)
 
     def __call__(self, table: Table, design: Design) -> Inputs:
-        x, z = _columns(table, design, self.warps, self.gaps)
-        z = _arranged(z, self.unit, self.order)
+        x = _arranged(_columns(table, design, self.gaps), self.unit, self.order)
+        z = _warped(x, self.warps)
         warped = self.warped(z)
-        plain = self.plain(_arranged(x, self.unit, self.order)) if self.warps else warped
-        return Inputs(plain, warped, (z - warped).astype(np.float32))
+        return Inputs(self.plain(x) if self.warps else warped, warped, (z - warped).astype(np.float32))
 
 
-def _columns(table: Table, design: Design, warps: dict[int, Axis], gaps: tuple[int, ...]) -> list[np.ndarray]:
-    x, values = design.matrix(table), table.select(design.positions).values
-    if gaps or not x.shape[1]:
-        x = np.hstack([x, 2.0 * np.isnan(values[:, gaps]) if gaps else np.zeros((len(x), 1))])
-    z = x.copy() if warps else x
-    for term, axis in warps.items():
-        z[:, term] = axis.read(values[:, axis.source])
-    return [x, z]
+def _columns(table: Table, design: Design, gaps: tuple[int, ...]) -> np.ndarray:
+    x = design.matrix(table)
+    if gaps:
+        return np.hstack([x, 2.0 * np.isnan(table.select(design.positions).values[:, gaps])])
+    return x if x.shape[1] else np.zeros((len(x), 1))
 
 
 def _arranged(x: np.ndarray, unit: np.ndarray, order: np.ndarray) -> np.ndarray:
     x = np.divide(x[:, order], unit[order], order="C")
     return x.clip(-FAR, FAR, out=x).round(DECIMALS, out=x)
+
+
+def _warped(x: np.ndarray, warps: dict[int, Warp]) -> np.ndarray:
+    z = x.copy() if warps else x
+    for j, warp in warps.items():
+        z[:, j] = warp(x[:, j])
+    return z
