@@ -17,7 +17,7 @@ from .skewed import skew_t
 from .student_t import degrees_of_freedom, shape_for
 from .two_part import Special, TwoPart
 
-SKEW_EVIDENCE, SKEW_GAIN = 3.0, 0.005  # nats, and nats a row, by which a logarithm must beat the line
+SKEW_EVIDENCE, SKEW_GAIN = 5.0, 0.005  # nats, and nats a row, by which a logarithm must beat the line
 SPIKE_SHARE, SPIKE_RATIO = 0.05, 5  # of the rows, and to the count of each value nearby
 MIN_DISTINCT = 10  # besides a spike
 HEDGE_TAILS, HEDGE_SKEW, LEAST_DF = 0.75, 3.0, 2.5

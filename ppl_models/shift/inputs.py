@@ -11,6 +11,7 @@ from ..data.gaps import SAMPLE_ROWS, Imputer
 from ..data.tables import Table
 from ..families.warped import Warp
 
+REACH = 1.5  # standard deviations beyond the source's range, within which a column levels off
 WARP_ROWS = 2_000
 DECIMALS = 6  # standardized values are rounded, so that their units cannot tip a tree's split
 
@@ -45,7 +46,7 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Columns with gaps filled, and levelling off within one standard deviation beyond the source's range."""
+    """Columns with gaps filled, which level off beyond the source's range."""
 
     imputer: Imputer
     low: np.ndarray
@@ -59,7 +60,7 @@ class Scale:
         x = self.imputer.fill(x)
         inside = x.clip(self.low, self.high)
         outside = np.nonzero(x != inside)
-        inside[outside] += np.tanh(x[outside] - inside[outside])
+        inside[outside] += REACH * np.tanh((x[outside] - inside[outside]) / REACH)
         return inside
 
 
