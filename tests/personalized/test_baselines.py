@@ -50,4 +50,6 @@ def test_spreads_cover_nine_in_ten_however_few_the_residuals(count, noise):
     for residuals in draws:
         dist = Spread.fit(residuals[:count], np.zeros(count)).around(np.zeros(1), np.zeros(1))
         covered.append(np.mean(np.abs(residuals[count:]) < dist.ppf(0.95)))
-    assert 0.86 < np.mean(covered) < (0.93 if count > 10 else 0.99)
+    error = np.std(covered) / np.sqrt(len(covered))
+    assert np.mean(covered) > 0.89 - 4 * error
+    assert np.mean(covered) < 0.91 + 4 * error or count <= 10  # a few residuals only bound the spread

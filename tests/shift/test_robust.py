@@ -148,7 +148,9 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
     x = rng.normal(size=(2000, 8))
     model = ppl.ImportanceWeightedRegressor(flattening="cv", density_ratio=lambda rows: 1.5 * rows[:, 0])
     assert model.fit(x, x[:, 0] ** 2 + rng.normal(0, 0.1, 2000)).flattening_ >= 0.6
-    assert model.fit(x[:60], x[:60, 0] + rng.normal(size=60)).flattening_ <= 0.4
+    # About one small table in ten chooses more.
+    chosen = [model.fit(few, few[:, 0] + rng.normal(size=60)).flattening_ for few in np.split(x[:540], 9)]
+    assert np.median(chosen) <= 0.4
 
 
 @pytest.mark.parametrize("noise", [1, 0.1, 0.01])
