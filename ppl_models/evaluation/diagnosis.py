@@ -1,5 +1,6 @@
 """Whether a fitted model can be trusted, in plain words."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,8 @@ def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Findin
         concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k), group)
         for k in codes
     ]
-    return min(tests, key=lambda finding: finding.value)
+    label, worst = min(zip(model.classes_, tests, strict=True), key=lambda pair: pair[1].value)
+    return replace(worst, message=f"{worst.message} That is for {label}, the class that differs most.")
 
 
 def _as_numbers(model: Model, y: pd.Series) -> np.ndarray:

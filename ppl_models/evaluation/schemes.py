@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from ..base.estimator import Model
 from ..core.notices import listed
@@ -33,7 +34,7 @@ class Request:
     confidence: float
 
     def read(self, classes: Sequence[Any] | None = None) -> tuple[Sample, Truth, Dependence]:
-        rows = self.y if self.X is None else self.X
+        rows = self.y if self.X is None or issparse(self.X) else self.X
         y, weight = as_series(self.y, rows), read_weights(self.sample_weight, rows)
         if classes is None:
             classes = np.unique(y.dropna()).tolist() if any(map(classifies, self.models.values())) else ()

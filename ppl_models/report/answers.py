@@ -11,7 +11,7 @@ from ..base.estimator import Classifier, Summarized
 from ..data.tables import Table
 from ..evaluation.personalization_checks import is_pooled
 from ..evaluation.population import estimate
-from ..evaluation.protocols import GivesEffects, target_of
+from ..evaluation.protocols import GivesEffects, Line, target_of
 from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
 from ..personalized.base import PerRowModel
 from .coefficient_plots import per_row_sample, plot_coefficients
@@ -76,7 +76,11 @@ def effects_answer(name: str, model: Any, confidence: float) -> Answer:
             else [("The coefficient that varies most.", image(plot_coefficients, model))]
         )
         return Answer([], [_terms_section(title, table, note, plots)])
-    if isinstance(model, Summarized) and len(summary := model.summary(confidence)) > 1:
+    if (
+        isinstance(model, Line)
+        and isinstance(model, Summarized)
+        and len(summary := model.summary(confidence)) > 1
+    ):
         return Answer(
             [], [_terms_section(title, _intervals(summary, confidence), f"By {name}, in the data's units.")]
         )

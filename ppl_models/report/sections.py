@@ -43,8 +43,9 @@ def comparison_report(comparison: Comparison) -> Answer:
     ]
     answer, about_shift, findings = Answer(), [], []
     targets = {name: read(name, sample.X_target) or target_of(model) for name, model in fitted.items()}
-    # The shift is described by the best model that was fitted for it.
-    for name in sorted(fitted, key=lambda name: target_of(fitted[name]) is None)[:1]:
+    # The first model that was fitted for the target speaks of it. The best might be chosen by its labels.
+    given = [name for name in comparison.models if name in fitted]
+    for name in sorted(given, key=lambda name: target_of(fitted[name]) is None)[:1]:
         if (target := targets[name]) is not None:
             overlap = model_overlap(fitted[name], target, sample.target_weight)
             found = list(shift_findings(overlap))

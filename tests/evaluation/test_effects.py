@@ -1,14 +1,18 @@
 """Findings, plots and reports about effects, and about every kind of outcome."""
 
+import copy
+
 import matplotlib.dates
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
 import ppl_models as ppl
+from ppl_models.evaluation.fit_checks import fit_findings
 from ppl_models.report.numbers import with_interval
 
 from ..helpers import mixed_table
@@ -159,6 +163,21 @@ def test_loo_agrees_with_folds_and_the_report_opens_for_each_family(family):
     np.testing.assert_allclose(loo.table[names], folds.table[names], atol=0.05)
     assert "ratio" in loo.to_html()
     ppl.plot_embedding(model)
+
+
+def test_the_embedding_ignores_scikit_learns_output_setting(model):
+    expected = ppl.plot_embedding(model, color="age").collections[0].get_offsets()
+    with sklearn.config_context(transform_output="pandas"):
+        np.testing.assert_allclose(
+            ppl.plot_embedding(model, color="age").collections[0].get_offsets(), expected
+        )
+
+
+def test_a_sampled_fit_that_warned_cannot_pass_and_is_advised_only_of_its_own_options(model):
+    warned = copy.copy(model)
+    warned.stats_, warned.converged_ = {"diverging": np.zeros((4, 500), bool)}, False
+    [finding] = [each for each in fit_findings(warned) if each.name == "convergence"]
+    assert (finding.level, finding.advice) == ("problem", "Raise `draws`.")
 
 
 def test_a_date_is_plotted_as_a_date():
