@@ -78,7 +78,8 @@ def variation_in_words(model: Any, comparison: Comparison) -> str:
     if model.vary is not False:
         clear = [f"The slope of {term} {varies(term)}." for term in slopes.index[slopes >= CLEAR][:MAX_LINES]]
         lines += clear or ["No slope clearly varies."]
-    gain, error = comparison.difference(*reversed(comparison.models))
+    *_, varying, constant = comparison.models
+    gain, error = comparison.difference(constant, varying)
     lines.append(
         f"On held-out rows, varying slopes gain {gain:z.3f} ± {error:.3f} nats a row over constant ones."
     )

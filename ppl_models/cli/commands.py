@@ -4,9 +4,11 @@ import argparse
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 
 import ppl_models as ppl
 
+from ..evaluation.personalization_checks import fair_rival
 from ..evaluation.protocols import unwrap
 from ..evaluation.refitting import Sample, fit_copy, takes
 from ..linear.line import Linear
@@ -58,13 +60,11 @@ def personalize(args: argparse.Namespace) -> None:
     kind, vary = "Classifier" if study.has_classes else "Regressor", dict[str, list[str]]()
     for predictor, covariates in args.vary:
         vary.setdefault(source.find(predictor), []).extend(map(source.find, covariates))
-    shared = {
-        "covariates": study.covariates,
-        "periodic": {source.find(name): period for name, period in args.periodic} or None,
-        "nonlinear": False if args.model == "bayesian-lines" else None,
-    }
+    periodic = {source.find(name): period for name, period in args.periodic}
     name = PERSONALIZED_MODELS[args.model] + kind
-    model = study.chosen(name, **shared, vary=vary or None)
+    model = study.chosen(name, covariates=study.covariates, periodic=periodic or None, vary=vary or None)
+    if args.model == "bayesian-lines":
+        model.set_params(nonlinear=False)
     _only_with(args, ["bayesian", "bayesian-lines"], "by")
     is_bayesian = args.model.startswith("bayesian")
     X, rows = study.rows(model)
@@ -74,7 +74,7 @@ def personalize(args: argparse.Namespace) -> None:
     table = source.table(rows.X)
     model.fit(table, rows.y, **weights)
     tables = row_results(model, X, source, args.confidence)
-    rival, answers = study.model(f"BayesianPersonalized{kind}", **shared, vary=False), []
+    models, rival, answers = {name: model}, fair_rival(model), []
     if is_bayesian:
         tables["summary"] = model.summary(args.confidence)
         if by := list(map(source.find, args.by)):
@@ -86,10 +86,13 @@ def personalize(args: argparse.Namespace) -> None:
         answers.append(effects_in_words(model, tables, args.confidence))
         if model.remainder_share_:
             say("the intercepts include a nonlinear remainder. --model bayesian-lines leaves it out.")
+        # Slopes are judged without the remainder, which could stand in for them or earn their credit.
+        lines = model.without_remainder()
+        models |= {"without remainder": clone(lines)} if model.remainder_share_ else {name: lines}
     else:  # the rival then says whether the level varies
-        rival.set_params(groups=None).fit(table, rows.y)
+        rival.fit(table, rows.y)
     say("comparing it with constant slopes on held-out rows.")
-    comparison = rows.cross_validate({name: model, "constant slopes": rival}, confidence=args.confidence)
+    comparison = rows.cross_validate(models | {"constant slopes": rival}, confidence=args.confidence)
     answers.append(variation_in_words(model if is_bayesian else rival, comparison))
     publish(args, [args.table], tables, model, comparison, "\n\n".join(answers))
 

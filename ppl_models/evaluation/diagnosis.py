@@ -19,7 +19,7 @@ from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
 from .group_checks import group_findings, named_groups
 from .overlap import Overlap, estimate_log_weight, measure_overlap
-from .personalization_checks import personalization_findings
+from .personalization_checks import Gain, personalization_findings
 from .pointwise import trained_on
 from .protocols import target_of, unwrap
 from .refitting import Dependence
@@ -70,13 +70,15 @@ def diagnose(
     return Diagnosis(model, worst_first(findings), target, overlap)
 
 
-def model_findings(model: Model, X: Table | None, y: pd.Series | None) -> list[Finding]:
+def model_findings(
+    model: Model, X: Table | None, y: pd.Series | None, gain: Gain | None = None
+) -> list[Finding]:
     """The findings that do not concern the target."""
     findings = [*fit_findings(model), *group_findings(model)]
     if X is not None and y is not None and isinstance(model, Regressor):
         findings.append(_coverage(model, X, read_numbers(y)))
     if isinstance(model, PerRowModel):
-        findings += personalization_findings(model, X, y)
+        findings += personalization_findings(model, X, y, gain)
     return findings
 
 

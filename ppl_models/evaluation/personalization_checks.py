@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ..data.tables import Table
 from ..personalized.baselines import PopulationClassifier, PopulationRegressor
 from ..personalized.bayesian.estimator import BayesianPersonalizedClassifier, BayesianPersonalizedRegressor
+from .comparison import Comparison
 from .findings import Finding
 from .group_checks import named_groups
 from .pointwise import on_common_cells, score_rows
@@ -27,6 +28,9 @@ LEAST_GAIN = 0.003  # nats a row: two ways of fitting the same constant slopes d
 MAX_REFIT_ROWS = 20_000
 MIN_REFIT_ROWS = 20
 
+# The rival's log loss minus the model's in held-out rows, and how those rows count.
+Gain = tuple[pd.Series, Averaging]
+
 
 def is_pooled(model: Any) -> bool:
     return isinstance(model, PopulationClassifier | PopulationRegressor)
@@ -40,7 +44,25 @@ def fair_rival(model: Any) -> Any:
     return kind(covariates=model.covariates, vary=False, nonlinear=False)
 
 
-def personalization_findings(model: Any, X: Table | None, y: pd.Series | None) -> Iterator[Finding]:
+def compared_gain(model: Any, comparison: Comparison) -> Gain | None:
+    """From a comparison that has scored the lines and their fair rival, so that nothing is refitted."""
+    if not isinstance(model, GivesEffects):
+        return None
+    rival = fair_rival(model)
+    own = {name: each.get_params() for name, each in comparison.models.items() if type(each) is type(rival)}
+    theirs, ours = (
+        next((name for name in own if own[name] == rival.get_params() | {"vary": vary}), None)
+        for vary in (False, vars(model)["vary"])
+    )
+    if theirs is None or ours is None:
+        return None
+    losses = comparison.pointwise
+    return losses[theirs]["log_loss"] - losses[ours]["log_loss"], comparison.averaging
+
+
+def personalization_findings(
+    model: Any, X: Table | None, y: pd.Series | None, gain: Gain | None = None
+) -> Iterator[Finding]:
     if is_pooled(model):
         return
     if isinstance(model, HasRemainder) and (share := model.remainder_share_) >= 0.005:
@@ -58,7 +80,7 @@ def personalization_findings(model: Any, X: Table | None, y: pd.Series | None) -
             _level(model if isinstance(model, GivesEffects) else fit_copy(fair_rival(model), training))
         ]
         if _has_varying_slopes(model, training.X):
-            findings += _slopes(model, *_gain(model, training, X, y))
+            findings += _slopes(model, *(gain or _gain(model, training, X, y)))
         else:
             findings.append(Finding("personalization", "note", 0.0, "The model keeps every slope constant."))
     yield from findings
@@ -108,8 +130,7 @@ def _training_sample(model: Any) -> Sample:
     return sample[np.sort(np.random.default_rng(0).permutation(len(labels))[:MAX_REFIT_ROWS])]
 
 
-def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) -> tuple[pd.Series, Averaging]:
-    """The rival's log loss minus the model's in held-out rows, and how those rows count."""
+def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) -> Gain:
     is_bayesian = isinstance(model, GivesEffects)
     if isinstance(model, HasRemainder):  # it would earn the credit that is in question
         model = model.without_remainder().set_params(inference="laplace")

@@ -12,6 +12,7 @@ from ..evaluation.comparison import Comparison
 from ..evaluation.diagnosis import labelled_target_finding, model_findings, model_overlap
 from ..evaluation.findings import Diagnosis, worst_first
 from ..evaluation.overlap import Overlap
+from ..evaluation.personalization_checks import compared_gain
 from ..evaluation.protocols import GivesEffects, target_of, unwrap
 from ..evaluation.shift_checks import shift_findings
 from .answers import Answer, effects_answer, target_answer
@@ -60,7 +61,7 @@ def comparison_report(comparison: Comparison) -> Answer:
             break
     for name, model in fitted.items():
         plots += _bands(name, model, read(name, X) or targets[name], y)
-        found = worst_first(model_findings(model, read(name, X), y))
+        found = worst_first(model_findings(model, read(name, X), y, compared_gain(model, comparison)))
         findings.append(Section(f"Findings: {name}", findings=found, urgent=name == next(iter(fitted))))
     evidence = [score_section(comparison), Section("Plots", plots=plots), *about_shift]
     return _in_order(answer, effects, evidence, findings)

@@ -62,6 +62,18 @@ def test_the_remainder_is_announced_and_can_be_left_out(tables, model, capsys):
     assert run(f"personalize t.parquet --outcome gain --covariates age,site --out out --model {model}") == 0
     announced = "nonlinear remainder" in "".join(capsys.readouterr())
     assert announced == (ppl.load("out/model.ppl").remainder_share_ > 0) == (model == "bayesian")
+    scores = pd.read_csv("out/comparison.csv", index_col="model")["log_loss"]
+    assert ("without remainder" in scores) == announced
+
+
+def test_the_report_judges_the_slopes_by_the_printed_scores(tables):
+    tables[0].assign(gain=tables[0].eval("gain + dose * age / 10")).to_parquet("t.parquet")
+    assert run("personalize t.parquet --outcome gain --covariates age --model bayesian-lines --out out") == 0
+    rival = pd.read_csv("out/comparison.csv", index_col="model").loc["constant slopes"]
+    assert (
+        f"they gain {rival['difference']:.2g} ± {rival['difference_se']:.2g}"
+        in Path("out/report.html").read_text()
+    )
 
 
 def test_skipped_rows_keep_their_place(tables):
