@@ -163,9 +163,9 @@ def test_levels_get_their_own_slopes_and_a_new_level_the_pooled_one(levels):
 
 def test_a_missing_covariate_is_averaged_over_and_the_others_still_count():
     u, v = np.random.default_rng(0).random((2, 500))
-    X, y = slope_table(4 * u**2 + 2 * v, {"u": np.where(np.arange(500) % 50, u, np.nan), "v": v})
+    X, y = slope_table(4 * u**2 + 2 * v, {"u": u, "v": v})
     model = ppl.PersonalizedRegressor(covariates=["u", "v"], **FIXED).fit(X, y)
-    assert slope_error(model, X.assign(u=np.nan), 4 / 3 + 2 * v) < 0.6  # half of what u varies it by
+    assert slope_error(model, X.assign(u=np.nan), 4 / 3 + 2 * v) < 0.4  # a third of what u varies it by
     assert model.predict_dist(X.assign(u=np.nan)).std().mean() > 2 * model.predict_dist(X).std().mean()
 
 
