@@ -14,7 +14,7 @@ FOLDS, TREES_PER_FOLD = 10, 10
 GROWTH = Growth(column_share=0.37, min_leaf=1, max_rows=MAX_ROWS)
 PRIOR_WEIGHT, PRIOR_STD = 0.75, 0.3  # given that the forest finds anything
 HOPELESS = -1000.0  # the log Bayes factor times the rows tested, at which any gain left to find is slight
-MIN_SHARE = 0.005  # of the held-out loss
+PART_LOG_ODDS = 0.4  # the more parts a table has needed, the likelier it is that some were missed
 INFORMATION_FLOOR = 0.3  # of its mean, so that a small error in a probability near 0 is no leap in its logit
 
 
@@ -70,9 +70,7 @@ def find_remainder(
         )
         if evidence * np.count_nonzero(fold <= k) < HOPELESS:
             return None
-    left = residuals - slope * steps
-    loss = np.sum(counted * (left**2 - slope**2 * scatter))
-    if evidence <= 0 or loss > (1 - MIN_SHARE) * np.sum(counted * residuals**2):
+    if not slope or evidence + PART_LOG_ODDS * sum(not part.faint for part in fit.expansion.parts) <= 0:
         return None
     return Remainder(Forest.join(forests), axes, slope), eta + slope * steps
 
