@@ -4,14 +4,15 @@ Fisher scoring turns each likelihood into a regression on working rows with unit
 linear predictor. For a normal likelihood that regression is exact.
 """
 
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg, sparse
 
 from ..families.base import Family
 from . import group_effects
-from .expansion import Expansion
+from .expansion import Expansion, Part
 from .features import Inputs, Step
 from .group_effects import GroupEffects
 
@@ -98,6 +99,19 @@ class Laplace:
                 self.fitted += damping * step.clip(-MAX_STEP, MAX_STEP) - step
                 working = self._working()
 
+    def copy(self) -> "Laplace":
+        """One that can be changed and updated on its own."""
+        twin = copy.copy(self)
+        twin.expansion = replace(self.expansion, parts=[copy.copy(part) for part in self.expansion.parts])
+        return twin
+
+    def sum_of(self, parts: list[Part], count: int | None = None) -> np.ndarray:
+        """What some parts add to the linear predictors of the rows, or of the first `count`."""
+        places = [place for part, place in self.expansion.placed() if part in parts]
+        weights = np.concatenate([np.zeros(self.expansion.terms), *(self.mean[place] for place in places)])
+        own = [part for part in self.expansion.parts if part in parts]
+        return replace(self.expansion, parts=own).predictor(self.inputs, weights, count)
+
     def residuals(self) -> np.ndarray:
         """Outputs × rows, in units of the noise."""
         return self.solved.outcome - self.solved.whitened(self.fitted)
@@ -162,7 +176,9 @@ class Laplace:
             shift = self.expansion.predictor(self.inputs, step, count)
             if self.group is not None:
                 roots, sums = self.by_group
-                shift += (roots.T @ (by_group @ pulls - sums @ step)).reshape(-1, outputs)[self.group[:count]].T
+                shift += (
+                    (roots.T @ (by_group @ pulls - sums @ step)).reshape(-1, outputs)[self.group[:count]].T
+                )
             by_fold.append(np.where(left_out, self.eta[:, :count], alone) - shift)
         return np.array(by_fold)
 

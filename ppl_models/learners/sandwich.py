@@ -9,12 +9,14 @@ BLOCKS = 25  # of consecutive rows, which count as clusters under autocorrelatio
 AUTOCORRELATED = 3.0  # standard errors
 
 
-def clusters(fit: Laplace, sequence: np.ndarray | None) -> np.ndarray | None:
-    """The groups; or runs of rows, if the residuals are autocorrelated along each row's place in `sequence`."""
+def clusters(
+    fit: Laplace, sequence: np.ndarray | None, residuals: np.ndarray | None = None
+) -> np.ndarray | None:
+    """The groups; or runs of rows, if the residuals are autocorrelated along the rows' `sequence`."""
     if fit.group is not None or sequence is None:
         return fit.group
     order = np.argsort(sequence, kind="stable")
-    residuals = fit.residuals()[0, order].clip(-3, 3)
+    residuals = (fit.residuals() if residuals is None else residuals)[0, order].clip(-3, 3)
     residuals -= residuals.mean()
     if residuals[1:] @ residuals[:-1] * np.sqrt(len(order)) <= AUTOCORRELATED * (residuals @ residuals):
         return None

@@ -57,7 +57,13 @@ class Residuals:
         inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
         inflation[fit.expansion.width - 1 :: fit.expansion.width] = 1
         explained, grouped = fit.spread(slice(None), fit.inputs, fit.solved.root)
-        state = cls(fit, fit.solved.levers(fit.inputs.x), grouped.tocsr() if grouped.nnz else None, explained, inflation)
+        state = cls(
+            fit,
+            fit.solved.levers(fit.inputs.x),
+            grouped.tocsr() if grouped.nnz else None,
+            explained,
+            inflation,
+        )
         state.residual = state.unexplained(fit.solved.outcome.ravel())
         return state
 

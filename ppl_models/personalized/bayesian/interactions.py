@@ -28,10 +28,14 @@ class Unresolved:
     variances: np.ndarray
 
 
+def effect_variances(fit: Laplace) -> np.ndarray:
+    return EFFECTS * len(fit.y) / fit.information()[fit.expansion.width - 1]
+
+
 def weigh_interactions(
-    state: Residuals, fit: Laplace, rules: Rules
+    state: Residuals, fit: Laplace, rules: Rules, terms: np.ndarray
 ) -> tuple[np.ndarray, list[Part], Unresolved]:
-    """For the fit to all rows, given the `state` of the search's rows.
+    """For the `terms` that are True, in the fit to all rows, given the `state` of the search's rows.
 
     Returns each term's log odds of a plain interaction; the likeliest of them as faint parts, shrunk as
     their posterior probability says; and a variance that reaches each one's unshrunk estimate and error.
@@ -39,14 +43,16 @@ def weigh_interactions(
     expansion, axes = fit.expansion, fit.inputs.coordinates.axes
     wanted = [k for k in np.flatnonzero(rules.is_covariate).tolist() if axes[k].levels <= MAX_LEVELS]
     bases = [Contrasts.fit(axis, state.fit.inputs) for axis in wanted]
-    allowed = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0)
+    allowed = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0) & terms
     open_ = allowed.copy()
     for part in expansion.parts:
         open_[np.isin(wanted, part.basis.axes), part.term] = False
-    variances = EFFECTS * len(fit.y) / fit.information()[expansion.width - 1]
+    variances = effect_variances(fit)
     # A term's prior odds of varying follow the share of the terms that do.
-    varying = len({part.term for part in expansion.parts})
-    prior = np.log(min((varying + 1) / (expansion.terms + 1), 0.5) / max(rules.is_covariate.sum(), 1) / len(EFFECTS))
+    varying = len({part.term for part in expansion.parts if not part.fixed})
+    prior = np.log(
+        min((varying + 1) / (expansion.terms + 1), 0.5) / max(rules.is_covariate.sum(), 1) / len(EFFECTS)
+    )
     log_odds, faint, spare = np.full((len(bases) + 1, expansion.terms), -np.inf), [], []
     scores, masses = _sums(fit, bases)
     for b, (basis, score, mass) in enumerate(zip(bases, scores, masses, strict=True)):
@@ -77,8 +83,12 @@ def weigh_interactions(
         ]
         share = np.where(share > MIN_SHARE, share, 0)[:, None]
         precision = information + mass / WIDE / state.inflation[:, None] + 1 / variances[-1]
-        # Where a part is in the model already, only what its prior has shrunk away is added.
-        shrunk_away = allowed[b, :, None] * (score * state.inflation[:, None] / (mass + 1 / variances[-1])) ** 2
+        # Where the search chose a part, add what its prior shrank away, and the error of having chosen its shape.
+        chosen = np.array(
+            [allowed[b, term] and (term, basis.axis) not in rules.specified for term in range(len(terms))]
+        )
+        alone = mass / state.inflation[:, None] + 1 / variances[-1]
+        shrunk_away = chosen[:, None] * (score**2 / precision + 0.5) / alone
         unshrunk = (1 - share) / precision + ((1 - share) * score / precision) ** 2
         spare.append(np.where(open_[b, :, None], unshrunk, shrunk_away))
     faint.sort(key=lambda each: -each[0])

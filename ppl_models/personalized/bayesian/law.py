@@ -113,12 +113,18 @@ class Law:
         return self.noise().standard_normal(self.draws) * np.sqrt(2 / self.rows)
 
     def predictors(
-        self, table: Table, weights: list[np.ndarray], rng: np.random.Generator, held_out: np.ndarray | None = None
+        self,
+        table: Table,
+        weights: list[np.ndarray],
+        rng: np.random.Generator,
+        held_out: np.ndarray | None = None,
     ) -> tuple[np.ndarray, ...]:
         """Draws of the linear predictors, outputs × draws × rows; what gaps add to each; and the dispersion."""
         inputs, group, found = self.encoder.inputs(table), self.group(table), []
         forests = self.forests(inputs, held_out)
-        for factor, own, offset, forest in zip(self.factors, weights, self.offsets(table), forests, strict=True):
+        for factor, own, offset, forest in zip(
+            self.factors, weights, self.offsets(table), forests, strict=True
+        ):
             mean, draws, variance = factor.latent.draw(inputs, group, own)
             draws += (forest + offset)[:, None]
             if variance.any():
@@ -140,7 +146,11 @@ class Law:
         ]
 
     def given(
-        self, table: Table, weights: list[np.ndarray], rng: np.random.Generator, held_out: np.ndarray | None = None
+        self,
+        table: Table,
+        weights: list[np.ndarray],
+        rng: np.random.Generator,
+        held_out: np.ndarray | None = None,
     ) -> Any:
         """The outcome's distribution under each draw of the weights: chain × draw × row."""
         eta, blur, dispersion = self.predictors(table, weights, rng, held_out)

@@ -19,6 +19,7 @@ LENGTH_STEP = 10 / 3
 MAX_AXES, MAX_PAIRED, MAX_TERMS = 16, 6, 24
 ROWS_PER_PAIRED_AXIS = 40
 BINS = 6
+MIN_GRID, ROWS_PER_GRID_VALUE = 8, 5
 ROUGH_POINTS, POINTS = 40, 150
 TRIALS, TRIALS_PER_TERM = 6, 5
 
@@ -39,6 +40,9 @@ class Library:
             self.bases[kernel, size] = Process.fit(kernel, self.inputs, size)
             self.inputs.features(self.bases[kernel, size])
         return self.bases[kernel, size]
+
+    def single(self, axis: int) -> Process:
+        return self.basis((self._factor(axis),), ROUGH_POINTS)
 
     def candidates(self, state: Residuals) -> list[Part]:
         expansion, screen = state.fit.expansion, self._screen(state)
@@ -75,13 +79,18 @@ class Library:
             return []
         output, column = divmod(part.term, expansion.width)
         level, axes = (output + 1) * expansion.width - 1, self.inputs.coordinates.axes
-        own = [k for k in np.flatnonzero(rules.sources == rules.term_sources[column]).tolist() if axes[k].kind == "number"]
+        own = [
+            k
+            for k in np.flatnonzero(rules.sources == rules.term_sources[column]).tolist()
+            if axes[k].kind == "number"
+        ]
         present = {each.basis.key for each in expansion.parts if each.term == level}
-        bases = [self.basis((self._factor(axis),), ROUGH_POINTS) for axis in dict.fromkeys([*part.basis.axes, *own])]
+        smooth = [self.single(axis) for axis in (*part.basis.axes, *own)]
+        bases = {basis.key: basis for basis in (*smooth, part.basis)}.values()
         return [
             Part(basis, level, state.rank(basis, level, part.variance), part.variance)
             for basis in bases
-            if basis.key not in present and len(basis.spectrum) > 1
+            if basis.key not in present
         ]
 
     def _screen(self, state: Residuals) -> np.ndarray:
@@ -99,6 +108,8 @@ class Library:
         paired = axes[: min(MAX_PAIRED, len(self.inputs) // ROWS_PER_PAIRED_AXIS)]
         kernels: list[Kernel] = [(self._factor(axis, length),) for axis in axes for length in LENGTHS]
         kernels += [tuple(map(self._factor, pair)) for pair in combinations(sorted(paired), 2)]
+        # Without this rival, one date's shock is fitted as a steep trend, and carried on to later dates.
+        kernels += [((axis, UNRELATED),) for axis in axes if _on_grid(self.inputs.u[:, axis])]
         if len(paired) > 2:
             kernels += [tuple((axis, LENGTHS[0]) for axis in sorted(each)) for each in (paired, axes)]
         for kernel in [part.basis.kernel for part in parts if isinstance(part.basis, Process)]:
@@ -133,6 +144,13 @@ class Library:
         return [
             Part(basis, term, state.rank(basis, term, variance), variance) for basis, term, variance in full
         ]
+
+
+def _on_grid(values: np.ndarray) -> bool:
+    """Whether many rows share each of some evenly spaced values, as they share dates in a panel."""
+    gaps = np.diff(np.unique(values[~np.isnan(values)]))
+    shared = MIN_GRID <= len(gaps) < len(values) / ROWS_PER_GRID_VALUE
+    return shared and bool(gaps.std() < 0.7 * gaps.mean())  # at random places the two are equal
 
 
 def _rescaled(kernel: Kernel, step: float) -> Kernel:

@@ -17,13 +17,23 @@ from ...learners.features import Inputs
 from .law import Law
 
 
-def build(law: Law, data: Data, outcome: str, names: list[str], priors: Mapping[str, Any], held_out: np.ndarray) -> pm.Model:
+def build(
+    law: Law, data: Data, outcome: str, names: list[str], priors: Mapping[str, Any], held_out: np.ndarray
+) -> pm.Model:
     """`names` are those of the first factor's coefficients. A second factor's variables get a prefix."""
     forests = law.forests(law.encoder.inputs(data.table), held_out[data.position])
     with pm.Model() as model:
         for k, (_, rows, y) in enumerate(law.whole.factors(data.y)):
             own = names if not k else law.encoder.design.coefficient_names
-            _add_factor(law, k, replace(data[rows], y=y), forests[k][:, rows], outcome.replace("/", "_"), own, {} if k else priors)
+            _add_factor(
+                law,
+                k,
+                replace(data[rows], y=y),
+                forests[k][:, rows],
+                outcome.replace("/", "_"),
+                own,
+                {} if k else priors,
+            )
     return model
 
 
@@ -33,7 +43,13 @@ def prefix_of(law: Law, factor: int) -> str:
 
 
 def _add_factor(
-    law: Law, k: int, data: Data, forest: np.ndarray, outcome: str, names: list[str], priors: Mapping[str, Any]
+    law: Law,
+    k: int,
+    data: Data,
+    forest: np.ndarray,
+    outcome: str,
+    names: list[str],
+    priors: Mapping[str, Any],
 ) -> None:
     factor, prefix, model = law.factors[k], prefix_of(law, k), pm.modelcontext(None)
     family, latent, inputs = factor.family, factor.latent, law.encoder.inputs(data.table)

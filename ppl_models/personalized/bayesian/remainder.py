@@ -68,9 +68,10 @@ def find_remainder(
         slope, evidence = weigh(
             (counted * residuals * steps).sum(axis=0), np.sum(counted * (steps**2 - scatter))
         )
-        if evidence * np.count_nonzero(fold <= k) < HOPELESS:
+        log_odds = evidence + PART_LOG_ODDS * sum(not part.faint for part in fit.expansion.parts)
+        if log_odds * np.count_nonzero(fold <= k) < HOPELESS:
             return None
-    if not slope or evidence + PART_LOG_ODDS * sum(not part.faint for part in fit.expansion.parts) <= 0:
+    if not slope or log_odds <= 0:
         return None
     return Remainder(Forest.join(forests), axes, slope), eta + slope * steps
 

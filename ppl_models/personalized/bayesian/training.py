@@ -1,11 +1,9 @@
 """From rows to a fitted factor: search on a sample, then fit the parts that were found to every row."""
 
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logsumexp
 
 from ...data.sample import Data, evidence_weights
 from ...families.base import Family
@@ -16,13 +14,14 @@ from ...learners.features import BLOCK_ROWS, UNRELATED, Basis, Contrasts, Inputs
 from ...learners.laplace import Laplace
 from ...learners.latent import Latent
 from .encoding import Encoder
-from .evidence import gains, held_gain
 from .factor import Factor
-from .interactions import EFFECTS, MAX_LEVELS, weigh_interactions
+from .interactions import MAX_LEVELS
 from .library import POINTS
 from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules
 from .search import MAX_ROUNDS, Search, allot_ranks
+from .variation import weigh_variation
+from .weighting import choose_powers, importance_weights, squared_error, weighted
 
 MAX_POINTS, POINTS_PER_FEATURE = 1200, 3
 MAX_WEIGHTS = 1200
@@ -66,56 +65,58 @@ def train(
 
     fit = _laplace(data, inputs, first.family, expansion, encoder, origin, first)
     fit.dispersion = search.dispersion(inputs, fit.eta[0])
-    if _flatter_is_better(first, data.weight[:BLOCK_ROWS]):
-        fit.dispersion = _flattened(fit.dispersion)
+    importance = importance_weights(data.log_ratio)
+    powers = choose_powers(first, data.weight[:BLOCK_ROWS], importance[:BLOCK_ROWS])
+    fit.dispersion, fit.weight = weighted(fit.dispersion, data.weight, importance, powers)
     if sample is not inputs:
         fit.update(3, 0.5)
-    screened = first if sample is inputs else fit
-    log_odds, faint, unresolved = weigh_interactions(state, screened, rules)
+    probabilities, faint, unresolved = weigh_variation(search, state, first if sample is inputs else fit)
     curves = [part for part in expansion.parts if rules.is_curve(part.basis)]
     lines = [part for part in expansion.parts if part not in curves]
-    for part, odds in search.log_odds.items():
-        if not rules.is_curve(part.basis):
-            log_odds[part.term] = np.logaddexp(log_odds[part.term], odds)
-    for part in lines:
-        if part.cost is None:
-            log_odds[part.term] = np.logaddexp(
-                log_odds[part.term], _specified_odds(screened, part, state.inflation)
-            )
     _enlarge_bases(first, inputs)
     for part in expansion.parts:
         _tilt(part, sample, rules)
     expansion.parts = lines + (faint if searched else []) + curves
     fit.update(40, 0.05 + len(expansion.parts) / 100)
     rounds, dispersion = search.rounds + 1, search.dispersion
-    del search, state, first, screened
+    del search, state, first
 
-    relevance = evidence_weights(data.weight * _importance(data.log_ratio))
+    relevance = evidence_weights(data.weight * importance)
     alone, variance = fit.held_out(MAX_ROWS)
     remainder, held = (nonlinear and searched and find_remainder(fit, alone, relevance, rng)) or (None, alone)
-    plain = alone - _sum_of(fit, curves, alone.shape[1])
-    share = max(1 - _loss(fit, relevance, held) / _loss(fit, relevance, plain), 0.0)
+    plain = alone - fit.sum_of(curves, alone.shape[1])
+    share = max(1 - squared_error(fit, relevance, held) / squared_error(fit, relevance, plain), 0.0)
     whole = of_lines = _calibrated(fit, dispersion, relevance, plain, variance)
     if remainder or curves:
         # The forest corrects the posterior's errors too.
-        standing = min(_loss(fit, relevance, held) / _loss(fit, relevance, alone), 1)
+        standing = min(squared_error(fit, relevance, held) / squared_error(fit, relevance, alone), 1)
         whole = _calibrated(fit, dispersion, relevance, held, variance * standing)
 
-    by_group = _sum_of(fit, [part for part in lines if rules.follows_group(part.basis)], len(data))
+    by_group = fit.sum_of([part for part in lines if rules.follows_group(part.basis)])
     residuals = fit.residuals() + fit.solved.whitened(by_group)
-    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted)
+    root = sandwich.widened_root(
+        fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted or powers[1] > 0
+    )
     factor = Factor(
         *whole,
-        latent=Latent(expansion, origin, fit.mean, root, fit.effects),
+        latent=Latent(
+            expansion, origin + _level_correction(fit, alone, variance), fit.mean, root, fit.effects
+        ),
         curves=len(curves),
         remainder=remainder,
         share=share,
         alone=of_lines,
         averages=_averages(expansion, inputs, data.weight),
         unresolved=unresolved,
-        probabilities=expit(log_odds),
+        probabilities=probabilities,
     )
-    return Training(factor if nonlinear else factor.lines(), data.position[: held.shape[1]], held - alone, fit.converged, rounds)
+    return Training(
+        factor if nonlinear else factor.lines(),
+        data.position[: held.shape[1]],
+        held - alone,
+        fit.converged,
+        rounds,
+    )
 
 
 def _laplace(
@@ -144,22 +145,6 @@ def _laplace(
     return fit
 
 
-def _flattened(dispersion: np.ndarray) -> np.ndarray:
-    root = np.sqrt(dispersion)
-    return root * root.mean()
-
-
-def _flatter_is_better(fit: Laplace, weight: np.ndarray) -> bool:
-    """Where the lines are only an approximation, precise weights make them serve the quiet rows alone."""
-    if fit.dispersion.max() < 3 * fit.dispersion.min():
-        return False
-    trial = copy.copy(fit)
-    trial.expansion = replace(fit.expansion, parts=[copy.copy(part) for part in fit.expansion.parts])
-    trial.dispersion = _flattened(fit.dispersion)
-    trial.update(3, 1.0)
-    return _loss(fit, weight, trial.held_out(len(weight))[0]) < 0.995 * _loss(fit, weight, fit.held_out(len(weight))[0])
-
-
 def _specified(term: int, axis: int, inputs: Inputs) -> Part:
     """A few levels are hardly shrunk, and many are random effects."""
     if inputs.coordinates.axes[axis].levels > MAX_LEVELS:
@@ -167,19 +152,6 @@ def _specified(term: int, axis: int, inputs: Inputs) -> Part:
         return Part(levels, term, len(levels.spectrum), 0.1)
     basis = Contrasts.fit(axis, inputs)
     return Part(basis, term, len(basis.spectrum), SPECIFIED_VARIANCE, fixed=True)
-
-
-def _specified_odds(fit: Laplace, part: Part, inflation: np.ndarray) -> float:
-    """At even prior odds, with the prior on its size that other interactions have."""
-    place = dict(fit.expansion.placed())[part]
-    covariance = fit.root[place] @ fit.root[place].T
-    if not part.fixed:
-        return held_gain(fit.mean[place], covariance, part.variance)
-    variances, rotation = np.linalg.eigh(covariance)
-    information = (1 / variances - 1 / part.variance).clip(min=0) / inflation[part.term]
-    score = fit.mean[place] @ rotation / variances / inflation[part.term]
-    effects = EFFECTS * len(fit.y) / fit.information()[fit.expansion.width - 1]
-    return float(logsumexp(gains(information, score, effects)) - np.log(len(effects)))
 
 
 def _enlarge_bases(search: Laplace, inputs: Inputs) -> None:
@@ -226,23 +198,6 @@ def _tilt(part: Part, inputs: Inputs, rules: Rules) -> None:
     part.tilt = tilt
 
 
-def _sum_of(fit: Laplace, parts: list[Part], count: int) -> np.ndarray:
-    """What some parts add to the first rows' linear predictors."""
-    weights = np.zeros(len(fit.mean))
-    for part, place in fit.expansion.placed():
-        weights[place] = fit.mean[place] * (part in parts)
-    if not parts:
-        return np.zeros((fit.expansion.outputs, count))
-    return fit.expansion.predictor(fit.inputs, weights, count)
-
-
-def _loss(fit: Laplace, relevance: np.ndarray, eta: np.ndarray) -> float:
-    """The squared error of the first rows' means."""
-    rows = slice(eta.shape[1])
-    errors = fit.family.statistics(fit.y[rows]) - fit.family.inverse_link(eta)
-    return float(relevance[rows] @ np.square(errors).sum(axis=0)) + 1e-300
-
-
 def _calibrated(
     fit: Laplace,
     dispersion: Dispersion,
@@ -263,15 +218,31 @@ def _calibrated(
     return family, dispersion
 
 
+def _level_correction(fit: Laplace, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A normal posterior about the mode overstates rare events and rates, because the link is convex.
+
+    This shift of the level keeps their total as it is at the mode (van Niekerk and Rue 2024).
+    """
+    family, rows = fit.family, slice(BLOCK_ROWS)
+    eta, weight = fit.eta[:, : mean.shape[1]][:, rows], fit.weight[rows]
+    spread = variance[:, rows] / (1 + variance[:, rows] * np.square(fit.solved.root[..., rows]).sum(axis=1))
+    wanted, shift = family.expected(eta) @ weight, np.zeros((len(eta), 1))
+
+    def total(shift: np.ndarray) -> np.ndarray:
+        return family.distribution(eta + shift, spread, fit.dispersion[rows]).mean() @ weight
+
+    for _ in range(2):
+        now = total(shift)
+        slopes = [np.atleast_1d(total(shift + 0.01 * unit[:, None]) - now) * 100 for unit in np.eye(len(eta))]
+        shift += np.linalg.lstsq(np.transpose(slopes), np.atleast_1d(wanted - now))[0][:, None].clip(
+            -0.5, 0.5
+        )
+    return shift[:, 0]
+
+
 def _averages(expansion: Expansion, inputs: Inputs, weight: np.ndarray) -> np.ndarray:
     sums, total = np.zeros(expansion.size), 0.0
     for rows, block in inputs.blocks(MAX_ROWS):
         sums += weight[rows] @ expansion.design(block, np.ones((len(block), expansion.terms)))
         total += weight[rows].sum()
     return sums / total
-
-
-def _importance(log_ratio: np.ndarray) -> np.ndarray:
-    """Weights truncated at √n times their mean (Ionides 2008)."""
-    weight = np.exp(log_ratio - log_ratio.max())
-    return weight.clip(max=weight.mean() * np.sqrt(len(weight)))

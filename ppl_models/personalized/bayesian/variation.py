@@ -1,0 +1,108 @@
+"""The probability that each coefficient varies, from the parts in the model and those left out."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from ...learners import sandwich
+from ...learners.expansion import Part
+from ...learners.laplace import Laplace
+from .evidence import Residuals, gains, held_gain
+from .interactions import MAX_LEVELS, Unresolved, effect_variances, weigh_interactions
+from .search import Search
+
+MAX_MAIN_EFFECTS, MAIN_EFFECT_RANK = 24, 4
+
+
+def weigh_variation(
+    search: Search, state: Residuals, fit: Laplace
+) -> tuple[np.ndarray, list[Part], Unresolved]:
+    """Also the faint parts and the unresolved interactions. `fit` is the search's model on all the rows."""
+    expansion, rules, persistence = fit.expansion, search.rules, _persistence(search)
+    is_level = np.array([expansion.is_intercept(term) for term in range(expansion.terms)])
+    log_odds, faint, unresolved = weigh_interactions(state, fit, rules, is_level)
+    if rules.slopes_vary and not is_level.all():
+        # An interaction is judged with the main effects that it could stand in for, shown or not.
+        main_effects = _main_effects(search)
+        sample = _with_parts(search.fit, main_effects)
+        wider = replace(Residuals.of(sample, None), inflation=state.inflation * persistence)
+        whole = sample if fit is search.fit else _with_parts(fit, main_effects)
+        odds, parts, slopes = weigh_interactions(wider, whole, rules, ~is_level)
+        log_odds, faint = np.logaddexp(log_odds, odds), faint + parts
+        unresolved = replace(slopes, variances=slopes.variances + unresolved.variances)
+    for part, odds_of_part in search.log_odds.items():
+        if not rules.is_curve(part.basis) and part.cost is not None:
+            discounted = (odds_of_part + part.cost) / persistence[part.term] - part.cost
+            log_odds[part.term] = np.logaddexp(log_odds[part.term], discounted)
+    for part in expansion.parts:
+        if part.cost is None:
+            log_odds[part.term] = np.logaddexp(
+                log_odds[part.term], _specified_odds(fit, part, state.inflation)
+            )
+    return expit(log_odds), faint, unresolved
+
+
+def _persistence(search: Search) -> np.ndarray:
+    """By term, the design effect of the autocorrelation that the level's parts in time have absorbed.
+
+    A slow predictor times a function of time is much like another such function.
+    """
+    fit, sequence = search.fit, search.sequence
+    expansion, none = fit.expansion, np.ones(fit.expansion.terms)
+    if sequence is None or fit.group is not None:
+        return none
+    steps = np.sign(np.diff(fit.inputs.u[np.argsort(sequence, kind="stable")], axis=0))
+    times = set(np.flatnonzero(np.abs(steps.sum(axis=0)) > 0.9 * np.abs(steps).sum(axis=0)).tolist())
+    in_time = [
+        part for part in expansion.parts if expansion.is_intercept(part.term) and times & {*part.basis.axes}
+    ]
+    residuals = fit.residuals() + fit.solved.whitened(fit.sum_of(in_time))
+    if not in_time or (runs := sandwich.clusters(fit, sequence, residuals)) is None:
+        return none
+    together, apart = (np.square(sandwich.scores(fit, each, residuals)).sum(axis=0) for each in (runs, None))
+    effects = np.maximum(together / (apart + 1e-300), 1)
+    effects[expansion.width - 1 :: expansion.width] = 1
+    return effects
+
+
+def _main_effects(search: Search) -> list[Part]:
+    """The first few features of each axis, with a prior that hardly shrinks them. Covariates come first."""
+    expansion, axes = search.expansion, search.fit.inputs.coordinates.axes
+    wanted = [
+        k
+        for k in np.argsort(~search.rules.is_covariate, kind="stable").tolist()
+        if axes[k].levels <= MAX_LEVELS and (search.rules.is_covariate[k] or axes[k].kind == "number")
+    ][: min(MAX_MAIN_EFFECTS, len(search.fit.y) // (5 * MAIN_EFFECT_RANK))]
+    variance, bases = float(effect_variances(search.fit)[-1]), [search.library.single(k) for k in wanted]
+    return [
+        Part(
+            basis,
+            level,
+            min(len(basis.spectrum), max(MAIN_EFFECT_RANK, axes[k].levels)),
+            variance,
+            fixed=True,
+        )
+        for k, basis in zip(wanted, bases, strict=True)
+        for level in range(expansion.width - 1, expansion.terms, expansion.width)
+    ]
+
+
+def _with_parts(fit: Laplace, parts: list[Part]) -> Laplace:
+    wider = fit.copy()
+    wider.expansion.parts += parts
+    wider.update(0)
+    return wider
+
+
+def _specified_odds(fit: Laplace, part: Part, inflation: np.ndarray) -> float:
+    """At even prior odds, with the prior on its size that other interactions have."""
+    place = dict(fit.expansion.placed())[part]
+    covariance = fit.root[place] @ fit.root[place].T
+    if not part.fixed:
+        return held_gain(fit.mean[place], covariance, part.variance)
+    variances, rotation = np.linalg.eigh(covariance)
+    information = (1 / variances - 1 / part.variance).clip(min=0) / inflation[part.term]
+    score = fit.mean[place] @ rotation / variances / inflation[part.term]
+    effects = effect_variances(fit)
+    return float(logsumexp(gains(information, score, effects)) - np.log(len(effects)))
