@@ -76,11 +76,12 @@ def personalization_findings(
         yield Finding("personalization", "note", np.nan, message, "Collect more before you interpret it.")
         return
     with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
-        findings = [
-            _level(model if isinstance(model, GivesEffects) else fit_copy(fair_rival(model), training))
-        ]
+        bayesian = model
+        if not isinstance(model, GivesEffects):
+            bayesian = fit_copy(fair_rival(model).set_params(vary=None, nonlinear=True), training)
+        findings = [_level(bayesian)]
         if _has_varying_slopes(model, training.X):
-            findings += _slopes(model, *(gain or _gain(model, training, X, y)))
+            findings += _slopes(model, bayesian, *(gain or _gain(model, training, X, y)))
         else:
             findings.append(Finding("personalization", "note", 0.0, "The model keeps every slope constant."))
     yield from findings
@@ -102,7 +103,7 @@ def _level(model: Any) -> Finding:
     return Finding("level", "ok", float(probability), message)
 
 
-def _slopes(model: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Finding]:
+def _slopes(model: Any, bayesian: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Finding]:
     mean, clear = averaging.mean(gain), averaging.distinguishable(gain)
     clear &= abs(mean) > LEAST_GAIN
     verdict = "are not distinguishable from" if not clear else "beat" if mean > 0 else "lose to"
@@ -115,6 +116,10 @@ def _slopes(model: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Findi
         advice = "Judge each difference by its interval, from `effects` or `contrast`."
         yield Finding("personalization", "note", mean, message, advice)
         return
+    if clear and mean > 0 and bayesian is not model and _finds_only_curves(bayesian):
+        advice = "But a curve in a predictor explains that gain. Use a Bayesian personalized model."
+        yield Finding("personalization", "problem", mean, message, advice)
+        return
     advice = "Do not interpret differences between rows' slopes. Use constant slopes or other covariates."
     yield Finding.check("personalization", not (clear and mean > 0), mean, message, advice)
     # Where personalization gains nothing, the weights rank noise.
@@ -122,6 +127,12 @@ def _slopes(model: Any, gain: pd.Series, averaging: Averaging) -> Iterator[Findi
         shares = model.covariate_weights_.sort_values(ascending=False) / total
         named = ", ".join(f"{name} ({share:.0%})" for name, share in shares.head(5).items() if share > 0.005)
         yield Finding("covariates", "ok", shares.iloc[0], f"The covariates that matter most are {named}.")
+
+
+def _finds_only_curves(bayesian: Any) -> bool:
+    """A model of lines can mimic a curve in a predictor by varying its slope with a related covariate."""
+    slopes = [p for term, p in bayesian.variation_probability_.items() if not is_level(bayesian, term)]
+    return bool(bayesian.remainder_share_ > 0 and max(slopes) < 0.5)
 
 
 def _training_sample(model: Any) -> Sample:

@@ -44,6 +44,13 @@ def test_the_level_and_the_slopes_are_judged_apart(kind, varying):
         assert diagnosis["personalization"].value == pytest.approx(np.log(2) / 2, abs=0.15)
 
 
+def test_a_curve_in_a_predictor_does_not_pass_for_varying_slopes():
+    table = X[["dose", "age"]].eval("dose = 0.8 * dose + 0.6 * age")
+    y = table["dose"] + 0.3 * table["dose"] ** 2 + NOISE / 2
+    diagnosis = ppl.diagnose(ppl.VaryingCoefficientRegressor(covariates=["age"]).fit(table, y))
+    assert diagnosis["personalization"].level == "problem"
+
+
 def panel(between, seed):
     rng, subject = np.random.default_rng(seed), np.arange(480) // 6
     usual = rng.normal(size=80)
