@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,12 @@ settings.load_profile("seeded")
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def rng():
+    """Set PPL_MODELS_SEED to check that no test depends on its seed."""
+    return np.random.default_rng(int(os.environ.get("PPL_MODELS_SEED", 0)))
 
 
 @pytest.fixture
