@@ -52,6 +52,13 @@ def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
         for counts in ways:
             share = (counts["sum"] - 1) / counts["size"]
             explained |= share.loc[values[far]].to_numpy() > 0.6
+    if (
+        explained.any()
+        and (
+            beyond := np.abs(y - np.median(y)) > MIN_GAP * np.abs(y - np.median(y))[far][explained].max()
+        ).any()
+    ):
+        return beyond
     return far if explained.mean() < 0.5 else np.zeros_like(far)
 
 

@@ -71,6 +71,28 @@ class Family:
         """Outputs × rows: what `link` turns into linear predictors, once it is averaged over rows."""
         return self.response(y)[None]
 
+    def mean_statistics(self, dist: Any) -> np.ndarray:
+        """Their means under one of this family's distributions."""
+        return self.response(dist.mean())[None]
+
+    def level_shift(
+        self,
+        wanted: np.ndarray,
+        means: np.ndarray,
+        variances: np.ndarray,
+        dispersion: np.ndarray,
+        weight: np.ndarray,
+    ) -> np.ndarray:
+        """What to add to each linear predictor, so that the predicted `statistics` average to `wanted`."""
+        shift = np.zeros(len(means))
+        for _ in range(6):
+            dist = self.distribution(means + shift[:, None], variances, dispersion)
+            step = self.link(wanted) - self.link(np.average(self.mean_statistics(dist), 1, weight))
+            shift += np.nan_to_num(step).clip(-1, 1)
+            if np.abs(step).max() < 1e-3:
+                break
+        return shift
+
     def factors(self, y: np.ndarray) -> list[tuple["Family", np.ndarray, np.ndarray]]:
         """The likelihood's independent factors, each with its family, its rows and their outcome."""
         return [(self, np.arange(len(y)), y)]

@@ -7,7 +7,9 @@ from scipy import special
 
 from ..core.graphs import Tensor, softplus
 from .base import Family
-from .distributions import Classes, averaged_logit
+from .distributions import Classes
+
+NODES, WEIGHTS = special.roots_hermitenorm(20)
 
 
 class Bernoulli(Family):
@@ -28,7 +30,12 @@ class Bernoulli(Family):
         return special.expit(eta)
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Classes:
-        return Classes(averaged_logit(mean, variance)[None])
+        if not np.any(variance):
+            return Classes(mean[None])
+        # By quadrature, since the probit approximation overstates the chance of a rare event.
+        logits = mean[..., None] + np.sqrt(variance)[..., None] * NODES
+        yes, no = (special.expit((side * logits).clip(min=-700)) @ WEIGHTS for side in (1, -1))
+        return Classes((np.log(yes) - np.log(no))[None])
 
     def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
         import pymc as pm

@@ -32,6 +32,9 @@ class Categorical(Family):
     def statistics(self, y: np.ndarray) -> np.ndarray:
         return (y == np.arange(1, self.classes)[:, None]).astype(float)
 
+    def mean_statistics(self, dist: Classes) -> np.ndarray:
+        return dist.probabilities()[1:]
+
     def link(self, mean: np.ndarray) -> np.ndarray:
         return np.log(mean) - np.log1p(-mean.sum(axis=0))
 

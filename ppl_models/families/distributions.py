@@ -197,10 +197,6 @@ class Classes:
         """Of the code: with two classes, the probability of the second."""
         return np.tensordot(np.arange(len(self.log_odds) + 1), self.probabilities(), 1)
 
-    def mean(self) -> np.ndarray:
-        """Of the indicator of each class but the first."""
-        return self.probabilities()[1:]
-
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         codes = np.broadcast_to(y, self.log_odds[:1].shape).astype(int)
         return np.take_along_axis(self.log_probabilities(), codes, axis=0)[0]

@@ -109,7 +109,9 @@ class Skewed(Family):
         df = pm.Deterministic("nu", degrees_of_freedom(shape))
         stretch = pm.Deterministic("stretch", pt.exp(SKEW_SD * shape[1]))
         width = self.scale * dispersion**0.5 * 2 / (stretch + 1 / stretch)
-        mode = eta - width * (stretch - 1 / stretch) * 2 * df / (df - 1) * pt.exp(pm.logp(pm.StudentT.dist(df), 0))
+        mode = eta - width * (stretch - 1 / stretch) * 2 * df / (df - 1) * pt.exp(
+            pm.logp(pm.StudentT.dist(df), 0)
+        )
 
         def logp(y: Tensor, mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor) -> Tensor:
             z = (y - mode) / width * pt.where(y < mode, stretch, 1 / stretch)
@@ -117,6 +119,8 @@ class Skewed(Family):
 
         def dist(mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor, size: Tensor) -> Tensor:
             is_left = pm.Bernoulli.dist(1 / (1 + stretch**2), size=size)
-            return mode + width * pt.abs(pm.StudentT.dist(df, size=size)) * pt.where(is_left, -1 / stretch, stretch)
+            return mode + width * pt.abs(pm.StudentT.dist(df, size=size)) * pt.where(
+                is_left, -1 / stretch, stretch
+            )
 
         return pm.CustomDist(name, mode, width, df, stretch, logp=logp, dist=dist, **options)

@@ -16,6 +16,7 @@ MAX_WORKING = 14.0  # of a row's score over its information, so that no outlier 
 LOG_RANGE = 4.0
 LOWEST, HIGHEST = -28.0, 8.0
 DELTA = 0.05
+MIN_EVIDENCE = 4.0  # twice the log Bayes factor for any pattern
 PENALTIES = np.logspace(0, 6, 19)
 
 LogDensity = Callable[[Family, np.ndarray], np.ndarray]  # of each row's outcome, given its dispersion
@@ -74,6 +75,8 @@ class Dispersion:
             evidence = -(len(at) ** 2) / (weight @ weight) * np.log(np.maximum(total - explained, 1e-300))
             evidence -= np.log1p(spectrum / PENALTIES[:, None]).sum(axis=1)
             slopes = rotation @ (moments / (spectrum + PENALTIES[evidence.argmax()]))
+            if evidence.max() < evidence[-1] + MIN_EVIDENCE:
+                slopes[:] = 0
             pattern = centred @ slopes
             low, high = np.quantile(pattern, [0.005, 0.995]).clip(-LOG_RANGE, LOG_RANGE)
             current, shift = level + pattern.clip(low, high), float(center @ slopes)

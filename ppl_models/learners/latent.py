@@ -35,9 +35,9 @@ class Latent:
         return self.origin[:, None] + mean + shift, kept * variance + own
 
     def draw(
-        self, inputs: Inputs, group: np.ndarray | None, weights: np.ndarray
+        self, inputs: Inputs, group: np.ndarray | None, weights: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean; outputs × draws × rows under draws × weights; and the variance that no weight carries."""
+        """The mean; outputs × draws × rows under draws × weights; and the variance that no draw carries."""
         expansion = self.expansion
         mean, own, kept = self._group_moments(len(inputs), group)
         mean = mean + self.origin[:, None] + expansion.predictor(inputs, self.mean)
@@ -45,7 +45,11 @@ class Latent:
         for output in range(expansion.outputs):
             design = expansion.design(inputs, expansion.levers(inputs, output))
             draws[output] = mean[output] + (weights - self.mean) @ design.T * np.sqrt(kept[output])
-        return mean, draws, kept * expansion.leftover(inputs) + own
+        # A known group's effect has learned from its rows, so it is drawn like the weights.
+        drawn = own * (kept < 1)
+        if drawn.any():
+            draws += np.sqrt(drawn)[:, None] * rng.standard_normal(draws.shape)
+        return mean, draws, kept * expansion.leftover(inputs) + own - drawn
 
     def _group_moments(
         self, rows: int, group: np.ndarray | None

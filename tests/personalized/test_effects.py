@@ -51,7 +51,9 @@ def test_a_curve_in_a_predictor_is_no_varying_slope(rng):
     for _ in range(6):
         u = rng.normal(size=600)
         X = pd.DataFrame({"x": 0.8 * rng.normal(size=600) + 0.6 * u, "u": u})
-        model = Regressor(covariates="u").fit(X, X["x"] + 0.3 * X["x"] ** 2 + np.sin(u) + 0.5 * rng.normal(size=600))
+        model = Regressor(covariates="u").fit(
+            X, X["x"] + 0.3 * X["x"] ** 2 + np.sin(u) + 0.5 * rng.normal(size=600)
+        )
         alarms += model.variation_probability_["x"] > 0.9
         assert model.remainder_share_ > 0.15
     assert alarms <= 1
@@ -59,12 +61,17 @@ def test_a_curve_in_a_predictor_is_no_varying_slope(rng):
 
 def test_draws_are_joint_and_agree_with_the_intervals(rng):
     X, eta = trial(600, rng)
-    model = Regressor(covariates=COVARIATES, draws=2000).fit(X, eta + np.sin(X["age"] / 9) + rng.normal(size=600))
+    model = Regressor(covariates=COVARIATES, draws=2000).fit(
+        X, eta + np.sin(X["age"] / 9) + rng.normal(size=600)
+    )
     grid = pd.DataFrame({"sex": ["F", "M", "F"], "age": [30.0, 30.0, 30.0]})
     draws, (lower, upper) = model.coefficient_draws(grid), model.coefficient_interval(grid)
     assert draws.dims == ("chain", "draw", "row", "term")
     for bound, level in [(lower, 0.05), (model.coefficients(grid), 0.5), (upper, 0.95)]:
-        assert np.abs((draws.quantile(level, ("chain", "draw")).values - bound) / (upper - lower)).max().max() < 0.04
+        assert (
+            np.abs((draws.quantile(level, ("chain", "draw")).values - bound) / (upper - lower)).max().max()
+            < 0.04
+        )
     np.testing.assert_allclose(draws.sel(row=0), draws.sel(row=2))
     difference = (draws.sel(row=0) - draws.sel(row=1)).sel(term="smokes[yes]")
     contrast = model.contrast("smokes", {"sex": "F", "age": 30}, {"sex": "M", "age": 30})
@@ -104,8 +111,15 @@ def test_a_predictor_that_never_varied_keeps_its_prior(rng):
 def test_a_prior_gives_the_closed_form(prior, rng):
     X, eta = trial(200, rng, 0)
     y = eta - 0.4 * (X["smokes"] == "yes") + rng.normal(size=200)
-    dists = {"flat": pm.Normal.dist(0, 1000), "normal": pm.Normal.dist(1, 0.1), "truncated": pm.Uniform.dist(0, 99)}
-    flat, model = (Regressor(covariates=COVARIATES, priors={"smokes": dists[name]}, draws=4000).fit(X, y) for name in ("flat", prior))
+    dists = {
+        "flat": pm.Normal.dist(0, 1000),
+        "normal": pm.Normal.dist(1, 0.1),
+        "truncated": pm.Uniform.dist(0, 99),
+    }
+    flat, model = (
+        Regressor(covariates=COVARIATES, priors={"smokes": dists[name]}, draws=4000).fit(X, y)
+        for name in ("flat", prior)
+    )
     mean, std = flat.summary().loc["smokes[yes]", "estimate"], error(flat.summary().loc["smokes[yes]"])
     precision = std**-2 + 100
     exact = stats.norm((mean / std**2 + 100) / precision, precision**-0.5)
@@ -125,7 +139,11 @@ def test_a_prior_gives_the_closed_form(prior, rng):
 @pytest.mark.parametrize("family", ["auto", "t", "negativebinomial", "hurdle_gamma"])
 def test_the_likelihood_and_the_replicates_average_to_the_predictive_distribution(family, rng):
     X, eta = trial(400, rng)
-    y = eta + rng.standard_t(4, 400) if family in ("auto", "t") else rng.poisson(np.exp(eta) * rng.gamma(2, 2, 400))
+    y = (
+        eta + rng.standard_t(4, 400)
+        if family in ("auto", "t")
+        else rng.poisson(np.exp(eta) * rng.gamma(2, 2, 400))
+    )
     model = Regressor(covariates=COVARIATES, family=family, nonlinear=False, draws=250).fit(X, y)
     tree, dist = model.to_datatree(), model.predict_dist(X)
     averaged = special.logsumexp(tree["log_likelihood"]["y"].values, axis=(0, 1)) - np.log(1000)
@@ -136,8 +154,8 @@ def test_the_likelihood_and_the_replicates_average_to_the_predictive_distributio
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
 def test_nuts_on_the_pymc_model_agrees_with_the_fast_posterior(kind, rng):
-    X, eta = trial(400, rng, 2.5)
-    y = eta + rng.logistic(size=400)
+    X, eta = trial(600, rng, 1.8)
+    y = eta + rng.logistic(size=600)
     model = kind(covariates=COVARIATES).fit(X, y if kind is Regressor else y > 0)
     fast = model.summary()
     if kind is Regressor:

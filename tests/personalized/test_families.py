@@ -37,8 +37,14 @@ OUTCOMES = {
     "auto": (lambda eta, rng: eta + rng.normal(size=len(eta)), sm.OLS),
     "gaussian": (lambda eta, rng: eta + rng.normal(size=len(eta)), sm.OLS),
     "poisson": (lambda eta, rng: rng.poisson(np.exp(eta)), sm.Poisson),
-    "negativebinomial": (lambda eta, rng: rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, len(eta))), sm.NegativeBinomial),
-    "gamma": (lambda eta, rng: rng.gamma(3, np.exp(eta) / 3), lambda y, x: sm.GLM(y, x, sm.families.Gamma(LOG))),
+    "negativebinomial": (
+        lambda eta, rng: rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, len(eta))),
+        sm.NegativeBinomial,
+    ),
+    "gamma": (
+        lambda eta, rng: rng.gamma(3, np.exp(eta) / 3),
+        lambda y, x: sm.GLM(y, x, sm.families.Gamma(LOG)),
+    ),
     "beta": (lambda eta, rng: rng.beta(12 * expit(eta), 12 * expit(-eta)), BetaModel),
 }
 
@@ -71,7 +77,10 @@ def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
     zero = rng.random(2500) < expit(-eta)
     y = np.where(zero, 0, rng.gamma(3, np.exp(eta) / 3))
     model = Regressor(covariates="u", family="hurdle_gamma").fit(X, y)
-    fits = sm.GLM(y[~zero], design(X)[~zero], sm.families.Gamma(LOG)).fit(), sm.Logit(zero, design(X)).fit(disp=0)
+    fits = (
+        sm.GLM(y[~zero], design(X)[~zero], sm.families.Gamma(LOG)).fit(),
+        sm.Logit(zero, design(X)).fit(disp=0),
+    )
     assert_agrees(model.summary(), [each.params for each in fits], [each.bse for each in fits])
     assert model.summary().index[3] == "a: zero"
     assert model.predict_dist(X).pdf(0).mean() == pytest.approx(zero.mean(), abs=0.01)
@@ -80,7 +89,9 @@ def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_classifier_is_a_multinomial_logit(classes, rng):
     X, eta = table(2500, rng)
-    y = np.argmax(np.column_stack([0 * eta, 2 * eta, -eta])[:, :classes] + rng.gumbel(size=(2500, classes)), axis=1)
+    y = np.argmax(
+        np.column_stack([0 * eta, 2 * eta, -eta])[:, :classes] + rng.gumbel(size=(2500, classes)), axis=1
+    )
     reference = sm.MNLogit(y, design(X)).fit(disp=0)
     assert_agrees(Classifier(covariates="u").fit(X, y).summary(), reference.params.T, reference.bse.T)
 
@@ -99,7 +110,9 @@ def test_sampling_weights_give_the_sandwich_whatever_their_scale(rng):
     X, eta = table(1500, rng)
     y, weight = eta + rng.normal(size=1500), rng.lognormal(0, 0.7, 1500)
     reference = sm.WLS(y, design(X), weight).fit(cov_type="HC1")
-    small, large = (Regressor(covariates="u").fit(X, y, sample_weight=k * weight).summary() for k in (1, 1000))
+    small, large = (
+        Regressor(covariates="u").fit(X, y, sample_weight=k * weight).summary() for k in (1, 1000)
+    )
     assert_agrees(small, reference.params, reference.bse)
     pd.testing.assert_frame_equal(small, large, rtol=1e-5)
 
@@ -127,7 +140,9 @@ def test_subjects_widen_the_population_slope(how, rng):
 def test_a_known_group_is_predicted_closely_and_a_new_one_widely(rng):
     X, eta = table(6000, rng)
     X["clinic"], effects = np.arange(6000) % 1000, 2 * rng.normal(size=2000)
-    model = Regressor(covariates="u", groups="clinic").fit(X, eta + effects[X["clinic"]] + rng.normal(size=6000))
+    model = Regressor(covariates="u", groups="clinic").fit(
+        X, eta + effects[X["clinic"]] + rng.normal(size=6000)
+    )
     assert model.predict_dist(X).std().mean() == pytest.approx(np.sqrt(1 + 1 / 6.25), rel=0.06)
     for new in (X.drop(columns="clinic"), X.assign(clinic=X["clinic"] + 1000)):
         assert model.predict_dist(new).std().mean() == pytest.approx(np.sqrt(5), rel=0.08)
@@ -145,6 +160,7 @@ def test_a_missing_predictor_is_averaged_over_given_the_others(gaps_in_training,
     assert dist.std().mean() == pytest.approx(np.hypot(0.5, 1.2), rel=0.15)
 
 
+@pytest.mark.filterwarnings("ignore:The outcome")
 @pytest.mark.parametrize("kind", ["mostly zeros", "long tail", "rare payouts"])
 def test_the_average_prediction_is_the_samples_mean(kind, rng):
     shares = []
@@ -152,9 +168,7 @@ def test_the_average_prediction_is_the_samples_mean(kind, rng):
         X, eta = table(600, rng)
         y = np.exp(eta + rng.normal(size=600)) * (rng.random(600) < (0.15 if kind == "mostly zeros" else 1))
         y[:12] = 5000 if kind == "rare payouts" else y[:12]
-        with np.testing.suppress_warnings() as quiet:
-            quiet.filter(UserWarning)
-            dist = Regressor(covariates="u").fit(X, y).predict_dist(X)
+        dist = Regressor(covariates="u").fit(X, y).predict_dist(X)
         assert dist.ppf(0.001).min() >= 0
         shares.append(dist.mean().mean() / y.mean())
     assert np.mean(shares) == pytest.approx(1, abs=0.05)

@@ -119,18 +119,16 @@ class Law:
         rng: np.random.Generator,
         held_out: np.ndarray | None = None,
     ) -> tuple[np.ndarray, ...]:
-        """Draws of the linear predictors, outputs × draws × rows; what gaps add to each; and the dispersion."""
+        """Draws of the linear predictors, outputs × draws × rows; their further variance; and the dispersion."""
         inputs, group, found = self.encoder.inputs(table), self.group(table), []
         forests = self.forests(inputs, held_out)
         for factor, own, offset, forest in zip(
             self.factors, weights, self.offsets(table), forests, strict=True
         ):
-            mean, draws, variance = factor.latent.draw(inputs, group, own)
+            mean, draws, variance = factor.latent.draw(inputs, group, own, rng)
             draws += (forest + offset)[:, None]
-            if variance.any():
-                draws += np.sqrt(variance)[:, None] * rng.standard_normal(draws.shape)
             dispersion = factor.dispersion(inputs, (mean + forest + offset)[0])
-            found.append((draws, self.blur(factor, table, inputs)[:, None], dispersion))
+            found.append((draws, (variance + self.blur(factor, table, inputs))[:, None], dispersion))
         etas, blurs, dispersions = zip(*found, strict=True)
         return np.vstack(etas), np.vstack(blurs), dispersions[0]
 

@@ -18,7 +18,7 @@ class Rules:
     ----------
     slopes_vary : whether the search may vary a slope.
     specified : the pairs of a term and an axis that are in the model whatever the search finds.
-    group_axes : the axes of a covariate that is also the group.
+    group_axes : the axes of covariates that are the group, or have so many levels that they act as one.
     """
 
     sources: np.ndarray

@@ -10,6 +10,7 @@ from ...core.options import check_number
 from ...data.sample import Data
 from ...data.tables import Table
 from .encoding import Encoder
+from .interactions import MAX_LEVELS
 from .rules import Rules
 
 
@@ -53,7 +54,8 @@ def read_rules(vary: Any, table: Table, encoder: Encoder, group: int | None, out
                 for column in columns
                 for axis in axes
             ]
-    group_axes = tuple(np.flatnonzero((encoder.sources == group) & encoder.is_covariate).tolist())
+    many = np.array([axis.levels > MAX_LEVELS for axis in encoder.coordinates.axes], bool)
+    group_axes = tuple(np.flatnonzero(((encoder.sources == group) | many) & encoder.is_covariate).tolist())
     specified = tuple(dict.fromkeys(pairs))
     return Rules(
         encoder.sources, encoder.term_sources, encoder.is_covariate, vary is not False, specified, group_axes

@@ -21,7 +21,7 @@ from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules
 from .search import MAX_ROUNDS, Search, allot_ranks
 from .variation import weigh_variation
-from .weighting import choose_powers, importance_weights, squared_error, weighted
+from .weighting import choose_power, flattened, importance_weights, squared_error
 
 MAX_POINTS, POINTS_PER_FEATURE = 1200, 3
 MAX_WEIGHTS = 1200
@@ -65,9 +65,8 @@ def train(
 
     fit = _laplace(data, inputs, first.family, expansion, encoder, origin, first)
     fit.dispersion = search.dispersion(inputs, fit.eta[0])
-    importance = importance_weights(data.log_ratio)
-    powers = choose_powers(first, data.weight[:BLOCK_ROWS], importance[:BLOCK_ROWS])
-    fit.dispersion, fit.weight = weighted(fit.dispersion, data.weight, importance, powers)
+    fit.dispersion = flattened(fit.dispersion, choose_power(first, data.weight[:BLOCK_ROWS]))
+    relevance = evidence_weights(data.weight * importance_weights(data.log_ratio))
     if sample is not inputs:
         fit.update(3, 0.5)
     probabilities, faint, unresolved = weigh_variation(search, state, first if sample is inputs else fit)
@@ -75,13 +74,12 @@ def train(
     lines = [part for part in expansion.parts if part not in curves]
     _enlarge_bases(first, inputs)
     for part in expansion.parts:
-        _tilt(part, sample, rules)
+        _tilt(part, sample, rules, relevance[:BLOCK_ROWS])
     expansion.parts = lines + (faint if searched else []) + curves
     fit.update(40, 0.05 + len(expansion.parts) / 100)
     rounds, dispersion = search.rounds + 1, search.dispersion
     del search, state, first
 
-    relevance = evidence_weights(data.weight * importance)
     alone, variance = fit.held_out(MAX_ROWS)
     remainder, held = (nonlinear and searched and find_remainder(fit, alone, relevance, rng)) or (None, alone)
     plain = alone - fit.sum_of(curves, alone.shape[1])
@@ -92,11 +90,9 @@ def train(
         standing = min(squared_error(fit, relevance, held) / squared_error(fit, relevance, alone), 1)
         whole = _calibrated(fit, dispersion, relevance, held, variance * standing)
 
-    by_group = fit.sum_of([part for part in lines if rules.follows_group(part.basis)])
+    by_group = fit.sum_of([part for part in lines if rules.follows_group(part.basis) and fit.effects])
     residuals = fit.residuals() + fit.solved.whitened(by_group)
-    root = sandwich.widened_root(
-        fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted or powers[1] > 0
-    )
+    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted)
     factor = Factor(
         *whole,
         latent=Latent(
@@ -188,13 +184,14 @@ def _assign(basis: Basis, parts: list[Part]) -> None:
         part.basis = basis
 
 
-def _tilt(part: Part, inputs: Inputs, rules: Rules) -> None:
-    """Take its predictors' lines out of a part of the intercept, so that each slope is the best linear summary."""
+def _tilt(part: Part, inputs: Inputs, rules: Rules, relevance: np.ndarray) -> None:
+    """Take its predictors' lines out of a part of the level: a slope is the relevant rows' best line."""
     own = np.isin(rules.term_sources, rules.sources[list(part.basis.axes)])
     if not own.any() or rules.term_sources[part.term % len(own)] >= 0:
         return
     own[-1], tilt = True, np.zeros((len(own), part.rank))
-    tilt[own] = np.linalg.lstsq(inputs.x[:, own], part.features(inputs), rcond=1e-8)[0]
+    root = np.sqrt(relevance)[:, None]
+    tilt[own] = np.linalg.lstsq(root * inputs.x[:, own], root * part.features(inputs), rcond=1e-8)[0]
     part.tilt = tilt
 
 
@@ -226,18 +223,8 @@ def _level_correction(fit: Laplace, mean: np.ndarray, variance: np.ndarray) -> n
     family, rows = fit.family, slice(BLOCK_ROWS)
     eta, weight = fit.eta[:, : mean.shape[1]][:, rows], fit.weight[rows]
     spread = variance[:, rows] / (1 + variance[:, rows] * np.square(fit.solved.root[..., rows]).sum(axis=1))
-    wanted, shift = family.expected(eta) @ weight, np.zeros((len(eta), 1))
-
-    def total(shift: np.ndarray) -> np.ndarray:
-        return family.distribution(eta + shift, spread, fit.dispersion[rows]).mean() @ weight
-
-    for _ in range(2):
-        now = total(shift)
-        slopes = [np.atleast_1d(total(shift + 0.01 * unit[:, None]) - now) * 100 for unit in np.eye(len(eta))]
-        shift += np.linalg.lstsq(np.transpose(slopes), np.atleast_1d(wanted - now))[0][:, None].clip(
-            -0.5, 0.5
-        )
-    return shift[:, 0]
+    wanted = np.average(family.inverse_link(eta), 1, weight)
+    return family.level_shift(wanted, eta, spread, fit.dispersion[rows], weight)
 
 
 def _averages(expansion: Expansion, inputs: Inputs, weight: np.ndarray) -> np.ndarray:
