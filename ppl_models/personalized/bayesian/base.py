@@ -91,7 +91,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         return lines
 
     def to_pymc(self) -> "pm.Model":
-        """The model with the parts that were found, in the user's units. `partN` is the Nth of `law_`'s parts."""
+        """The model with the parts that were found, in the user's units."""
         from .pymc_model import build
 
         names = [term.name for term in self._terms() if not term.factor]
@@ -136,7 +136,7 @@ class BayesianPersonalized(Effects, ShiftAware):
             self.law_,
             self._terms(),
             self._priors(self.law_.encoder, self.law_.whole),
-            self.sigma_,
+            self.sigma_ if self.family_.link_name == "identity" else None,
             self.stats_,
         )
 
@@ -196,7 +196,7 @@ class BayesianPersonalized(Effects, ShiftAware):
             advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
         elif priors:
             self._apply_priors(densities)
-        self.sigma_ = self._sigma(data[:2000])
+        self.sigma_ = self._sigma(data[:500])
         self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
         if not self.converged_:
             warn(advice, ConvergenceWarning)
@@ -238,7 +238,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         from ...learners.sampler import mixed
         from .pymc_model import sampled
 
-        self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), rng)
+        self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), self.training_.names, rng)
         self.converged_ = mixed(self.law_.weights(0).reshape(*self.law_.shape, -1), self.stats_)
 
     def _sigma(self, data: Data) -> float | None:

@@ -58,9 +58,8 @@ def _add_factor(
     x = pm.Data(f"{prefix}x", inputs.x[:, :-1] * design.scale, dims=(obs, "predictor"))  # less their means
     slopes, levels = _average_lines(law, k, names, priors)
     eta = [levels[output] + x @ slopes[output] for output in range(expansion.outputs)]
-    for number, (part, place) in enumerate(expansion.placed()):
+    for name, (part, place) in zip(_part_names(law, k, data.table.names), expansion.placed(), strict=True):
         output, column = divmod(part.term, expansion.width)
-        name = f"{prefix}part{number}"
         variation = _variation(name, part, inputs, factor.averages[place], _units(law, k)[part.term], obs)
         eta[output] += variation if expansion.is_intercept(part.term) else variation * x[:, column]
     offset = law.offsets(data.table)[k]
@@ -82,6 +81,17 @@ def _add_factor(
     if data.is_weighted:
         extra = evidence_weights(data.weight) - 1
         pm.Potential(f"{prefix}sampling_weights", pt.sum(extra * pm.logp(observed, data.y)))
+
+
+def _part_names(law: Law, k: int, columns: list[str]) -> list[str]:
+    """Such as `dose_by_age`. A name that is taken gets the part's number."""
+    expansion, names = law.factors[k].latent.expansion, []
+    for number, part in enumerate(expansion.parts):
+        term = law.encoder.design.coefficient_names[part.term % expansion.width]
+        by = "_and_".join(dict.fromkeys(columns[law.encoder.sources[axis]] for axis in part.basis.axes))
+        name = f"{prefix_of(law, k)}{'faint_' if part.faint else ''}{term}_by_{by}".replace("/", "_")
+        names.append(f"{name}_{number}" if name in names else name)
+    return names
 
 
 def _units(law: Law, k: int) -> np.ndarray:
@@ -107,7 +117,7 @@ def _average_lines(
         model.add_coord(f"{prefix}sloped", [names[term] for term in usual])
         values = values[usual].set(pm.Normal(f"{prefix}slope", 0, spread[usual], dims=f"{prefix}sloped"))
     for name, dist in priors.items():
-        own = model.register_rv(change_dist_size(dist, ()), f"prior_{name}".replace("/", "_"))
+        own = model.register_rv(change_dist_size(dist, ()), f"slope_{name}".replace("/", "_"))
         values = values[names.index(name)].set(own)
     slopes, levels = [], []
     for output, last in enumerate(np.flatnonzero(np.logical_not(is_slope))):
@@ -129,7 +139,7 @@ def _variation(name: str, part: Part, inputs: Inputs, averages: np.ndarray, unit
     return features @ pm.Deterministic(f"{name}_weights", spread * standard, dims=f"{name}_feature")
 
 
-def sampled(law: Law, model: pm.Model, rng: np.random.Generator) -> tuple[Law, dict[str, np.ndarray]]:
+def sampled(law: Law, model: pm.Model, columns: list[str], rng: np.random.Generator) -> tuple[Law, dict[str, np.ndarray]]:
     """The law with NUTS's draws, and their mean and covariance, and the sampler's statistics."""
     from ...learners.sampler import sample_model
 
@@ -143,8 +153,8 @@ def sampled(law: Law, model: pm.Model, rng: np.random.Generator) -> tuple[Law, d
         lines[..., -1] += lines[..., :-1] @ law.encoder.design.center - factor.family.center
         lines[..., -1] -= factor.family.scale * factor.latent.origin
         own[:, : expansion.terms] = lines.reshape(law.draws, -1) / units
-        for number, (part, place) in enumerate(expansion.placed()):
-            own[:, place] = draws[f"{prefix}part{number}_weights"] / units[part.term]
+        for name, (part, place) in zip(_part_names(law, k, columns), expansion.placed(), strict=True):
+            own[:, place] = draws[f"{name}_weights"] / units[part.term]
             own[:, part.term] -= own[:, place] @ factor.averages[place]
         away = np.pad((own - own.mean(axis=0)).T, [(0, 0), (max(expansion.size - law.draws, 0), 0)])
         root = linalg.rq(away / np.sqrt(law.draws - 1), mode="economic")[0]

@@ -35,9 +35,14 @@ class Search:
 
     def run(self, rounds: int = MAX_ROUNDS) -> Residuals:
         self.fit.update(20, 0.5)
-        self._reweigh(Residuals.of(self.fit, None), first=True)
-        self.fit.update(5, 0.5)
         state = Residuals.of(self.fit, self.sequence)
+        for _ in range(3 if self.fit.family.has_dispersion else 0):  # the mean and the dispersion in turn
+            before = self.fit.fitted
+            self._reweigh(state, first=True)
+            self.fit.update(5, 0.5)
+            state = Residuals.of(self.fit, self.sequence)
+            if np.square(self.fit.solved.whitened(self.fit.fitted - before)).sum() < 1:
+                break
         for self.rounds in progress(range(rounds if self.library.bins else 0), "Searching"):  # noqa: B020
             gained = self._add(state, self.library.candidates(state))
             state = self._refit(state) if gained else state

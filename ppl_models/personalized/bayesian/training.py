@@ -1,6 +1,6 @@
 """From rows to a fitted factor: search on a sample, then fit the parts that were found to every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from .weighting import choose_power, flattened, importance_weights, squared_erro
 MAX_POINTS, POINTS_PER_FEATURE = 1200, 3
 MAX_WEIGHTS = 1200
 SPECIFIED_VARIANCE = 4.0
+LEVEL_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,7 @@ def train(
     root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted)
     factor = Factor(
         *whole,
-        latent=Latent(
-            expansion, origin + _level_correction(fit, alone, variance), fit.mean, root, fit.effects
-        ),
+        latent=_levelled(Latent(expansion, origin, fit.mean, root, fit.effects), fit),
         curves=len(curves),
         remainder=remainder,
         share=share,
@@ -215,16 +214,17 @@ def _calibrated(
     return family, dispersion
 
 
-def _level_correction(fit: Laplace, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _levelled(latent: Latent, fit: Laplace) -> Latent:
     """A normal posterior about the mode overstates rare events and rates, because the link is convex.
 
-    This shift of the level keeps their total as it is at the mode (van Niekerk and Rue 2024).
+    So the level is shifted to keep their total as it is at the mode (van Niekerk and Rue 2024).
     """
-    family, rows = fit.family, slice(BLOCK_ROWS)
-    eta, weight = fit.eta[:, : mean.shape[1]][:, rows], fit.weight[rows]
-    spread = variance[:, rows] / (1 + variance[:, rows] * np.square(fit.solved.root[..., rows]).sum(axis=1))
-    wanted = np.average(family.inverse_link(eta), 1, weight)
-    return family.level_shift(wanted, eta, spread, fit.dispersion[rows], weight)
+    rows = slice(LEVEL_ROWS)
+    eta, weight = fit.eta[:, rows], fit.weight[rows]
+    variance = latent.moments(fit.inputs[rows], None if fit.group is None else fit.group[rows])[1]
+    wanted = np.average(fit.family.inverse_link(eta), 1, weight)
+    shift = fit.family.level_shift(wanted, eta, variance, fit.dispersion[rows], weight)
+    return replace(latent, origin=latent.origin + shift)
 
 
 def _averages(expansion: Expansion, inputs: Inputs, weight: np.ndarray) -> np.ndarray:
