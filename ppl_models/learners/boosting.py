@@ -10,8 +10,10 @@ from .forest import Forest, Growth, cells
 
 RATE = 0.15
 STAGE, MAX_STAGES = 8, 40  # trees between two looks at the held-out rows
-TREE_ROWS = 12_000  # choose a tree's splits; all rows give its leaves their values
+TREE_ROWS = 40_000  # choose a tree's splits; all rows give its leaves their values
 RIDGE = 20.0
+CUTS = 32
+MIN_GAIN = 1e-4  # of the squared error, for a further stage
 
 # From some rows and what the trees have added to them so far: their working residuals and weights.
 Working = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -41,7 +43,7 @@ def _chain(
     x: np.ndarray, working: Working, kept: np.ndarray, left: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[Forest], np.ndarray]:
     growth = Growth(
-        0.8, min_leaf=10, max_depth=int(np.clip(np.log2(len(kept)) / 2 - 1, 3, 7)), cuts=8, ridge=RIDGE
+        0.8, min_leaf=10, max_depth=int(np.clip(np.log2(len(kept)) / 2 - 1, 3, 7)), cuts=CUTS, ridge=RIDGE
     )
     own, others, size = x.take(kept, axis=0), x.take(left, axis=0), min(TREE_ROWS, -(-len(kept) * 2 // 3))
     trees: list[Forest] = []
@@ -68,6 +70,6 @@ def _chain(
         gain = weight @ (step * (2 * residual - step)) / (weight @ residual**2 + 1e-300)
         if gain > 0:
             trees, held = trees + stage, held + step
-        if gain < 3e-4:
+        if gain < MIN_GAIN:
             break
     return trees, held

@@ -15,9 +15,9 @@ from .process import Process
 
 EXPERTS = ("warped process", "plain process", "forest", "boosting", "base")
 FOLDS, FOREST_FOLDS = 10, 5
-PROCESS_ROWS = 10_000
+PROCESS_ROWS = 30_000
 FOREST_ROWS, MIN_TREES, MAX_TREES = 300_000, 30, 150  # the rows are those of all trees together
-LEAF, CUTS, SHARE = 3, 3, 0.6
+GROWTH = Growth(column_share=0.6, min_leaf=3, cuts=3)
 MIN_BOOSTED_ROWS = 2_000
 FOREST_SHRINKAGE = 0.03  # toward the average, so that no leaf claims a rate of 0
 
@@ -53,9 +53,8 @@ class Experts:
         rates, weight = outcome.rates()
 
         def grow() -> Forest:
-            growth = Growth(min_leaf=LEAF, cuts=CUTS, column_share=SHARE)
             return Forest.grow(
-                z, rates[:, None], weight, rng, trees=trees, fold=fold % FOREST_FOLDS, growth=growth
+                z, rates[:, None], weight, rng, trees=trees, fold=fold % FOREST_FOLDS, growth=GROWTH
             )
 
         jobs = [lambda: Process.fit(z[first], outcome[first], fold[first], freedom=1), grow]

@@ -10,8 +10,8 @@ ROWS_PER_RELEVANCE = 20  # with fewer rows for each column, the columns' length 
 MIN_NOISE = 1e-6
 
 # The logarithms of the Matérn, linear, noise and groups' variances, and of the shared inverse length scale.
-PRIOR_MEAN = np.array([-1.0, -1.0, -1.5, -1.5, -0.7])
-PRIOR_STD = np.array([1.5, 2.0, 2.5, 2.0, 1.0])
+PRIOR_MEAN = np.array([-2.0, -1.0, -1.5, -1.5, -0.7])
+PRIOR_STD = np.array([3.0, 2.0, 2.5, 2.0, 1.0])
 BOUNDS = np.array([(-9.0, 3.0), (-9.0, 4.0), (-14.0, 1.0), (-9.0, 1.0), (-5.0, 2.0)])
 
 

@@ -9,9 +9,10 @@ from ..data.sample import evidence_weights
 from ..families.base import Family
 from .outcome import Outcome
 
-MAX_ROWS = 3_000
+ROWS = (3_000, 20_000)  # the least and the most that are read, and between them a fifth of all
 TEMPERING, MAX_LOG_RATIO = 0.5, 3.0  # of the density ratio, by which the rows are weighted
 PRIOR_LOG_WEIGHTS = np.array([0.0, 0.0, 0.0, 0.0, -3.0])
+WEIGHT_STD = 1.4
 MAX_LOG_PATTERN = 4.0
 STEP = 1e-5
 TOLERANCE = 0.3  # of the gradient, in nats for one prior standard deviation
@@ -75,11 +76,12 @@ class Stack:
 
         `known` is a further variance of each row's linear predictor.
         """
-        evidence, outcome, family = evidence[:MAX_ROWS], outcome[:MAX_ROWS], outcome.family
+        rows = slice(np.clip(len(outcome) // 5, *ROWS))
+        evidence, outcome, family = evidence[rows], outcome[rows], outcome.family
         weight = evidence_weights(
             outcome.weight * np.exp(TEMPERING * outcome.log_ratio.clip(-MAX_LOG_RATIO, MAX_LOG_RATIO))
         )
-        added = 0.0 if known is None else known[:MAX_ROWS]
+        added = 0.0 if known is None else known[rows]
         base = float(evidence.means[-1, 0])
         prior = np.where(present, PRIOR_LOG_WEIGHTS, -np.inf)
         first = special.softmax(prior) if weights is None else weights
@@ -100,7 +102,7 @@ class Stack:
             gain = np.exp(0.1 * gain)
             return cls(
                 family.with_shape(shape),
-                special.softmax(prior + logits) if weights is None else weights,
+                special.softmax(prior + WEIGHT_STD * logits) if weights is None else weights,
                 float(base * (1 - gain) + 0.3 * unit * intercept),
                 float(gain),
                 float(level * np.exp(log_level - 0.3)),
@@ -124,7 +126,7 @@ class Stack:
             shapes = at.family.shape + STEP * np.eye(len(family.shape))
             blend, pattern = at.weights @ evidence.means, at._pattern(evidence)
             gradient = np.r_[
-                at.gain * at.weights * ((evidence.means - blend) @ by_mean) * (weights is None),
+                WEIGHT_STD * at.gain * at.weights * ((evidence.means - blend) @ by_mean) * (weights is None),
                 0.3 * unit * by_mean.sum(),
                 0.1 * at.gain * (blend - base) @ by_mean,
                 by_level.sum(),
@@ -136,7 +138,7 @@ class Stack:
             return theta @ theta / 2 - here.sum(), theta - gradient
 
         theta = np.zeros(sizes[-1] + evidence.cues.shape[1])
-        theta[: len(prior)] = start
+        theta[: len(prior)] = start / WEIGHT_STD
         bounds = np.full((len(theta), 2), (-8.0, 8.0))
         bounds[sizes[2] : sizes[3]] = -4, 4
         options = {"ftol": 0, "gtol": TOLERANCE, "maxiter": 200}  # the loss's level depends on the units
