@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import ppl_models as ppl
-from ppl_models.families.distributions import Affine, Predictive
+from ppl_models.families.distributions import Predictive
 
 from ..runner import package_stamp, publish, run_tasks, study_parser
 from .natural import NATURAL_SHIFTS
@@ -24,14 +24,17 @@ def load(name: str, seed: int) -> Shift:
     return NATURAL_SHIFTS[name]() if name in NATURAL_SHIFTS else paper_setting(name, seed)
 
 
-def scores(dist: Predictive, y: np.ndarray) -> dict[str, float]:
-    """For a predictive and an outcome that are both in units of the source's standard deviation."""
+def scores(dist: Predictive, y: np.ndarray, unit: float = 1.0) -> dict[str, float]:
+    """In units of the source's standard deviation, which is `unit`.
+
+    The mass of a whole number counts as a density over one step.
+    """
     lower, upper = dist.interval(0.9)
     return {
-        "log loss": -dist.logpdf(y).mean(),
+        "log loss": -dist.logpdf(y).mean() - np.log(unit),
         "coverage": np.mean((lower <= y) & (y <= upper)),
-        "width": np.median(upper - lower),
-        "rmse": np.sqrt(np.mean((dist.mean() - y) ** 2)),
+        "width": np.median(upper - lower) / unit,
+        "rmse": np.sqrt(np.mean((dist.mean() - y) ** 2)) / unit,
     }
 
 
@@ -47,7 +50,7 @@ def score_conformal(name: str, seed: int) -> pd.DataFrame:
 
 def score_ours(name: str, seed: int, model: str) -> dict[str, float]:
     shift = load(name, seed)
-    center, scale = shift.y_source.mean(), shift.y_source.std(ddof=0)
+    unit = shift.y_source.std(ddof=0)
     if model == LIMIT:  # ShiftRegressor with half of the target as its source, scored on the rest
         order = np.random.default_rng(seed).permutation(len(shift.y_target))
         shift = Shift.split(
@@ -55,8 +58,8 @@ def score_ours(name: str, seed: int, model: str) -> dict[str, float]:
         )
     with warnings.catch_warnings(action="ignore"):
         fitted = shift.fit(ppl.RobustRegressor() if model == "RBA" else ppl.ShiftRegressor())
-        dist = Affine(fitted.predict_dist(shift.X_target), -center / scale, 1 / scale)
-    return scores(dist, (shift.y_target.to_numpy() - center) / scale)
+        dist = fitted.predict_dist(shift.X_target)
+    return scores(dist, shift.y_target.to_numpy(), unit)
 
 
 def against_conformal(ours: pd.Series, curve: pd.DataFrame) -> dict[str, float]:

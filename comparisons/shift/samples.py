@@ -59,6 +59,9 @@ def score_ours(name: str, seed: int, model: str) -> dict[str, float]:
         shift.y_source.std(ddof=0),
     )
     scores = Forecast.of(Affine(dist, 0, 1 / scale)).scores(y / scale)
+    scores["log loss"] = -dist.logpdf(y).mean() - np.log(scale)  # a whole number's mass is a density over 1
+    if (dist.is_mass(y) != dist.is_mass(y + 0.123)).any():
+        scores["log loss"] = np.nan  # a spike's mass cannot be set against the peers' densities
     # An interval that ends on a mass covers more than it says, so the mass is counted in proportion.
     at, mass = dist.cdf(y), np.where(dist.is_mass(y), dist.pdf(y), 0)
     level = at - mass * np.random.default_rng(0).random(len(y))
@@ -92,7 +95,7 @@ def main(argv: list[str] | None = None) -> None:
         ratios = numbers[score].div(numbers[score][list(FOR_NUMBERS)].min(axis=1), axis=0)
         publish(with_means(ratios, stats.gmean), f"samples-{score}-over-best-peer", args.out)
     for score in ("bias", "log loss", "coverage", "coverage, masses split"):
-        table = with_means(numbers[score].dropna(axis=1))
+        table = with_means(numbers[score].dropna(axis=1, how="all").dropna())
         publish(table, "-".join(["samples", *score.replace(",", "").split()]), args.out)
     classes = study(list(CLASSES), list(FOR_CLASSES), args)
     for score in ("log loss", "bias"):

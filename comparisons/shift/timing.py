@@ -42,7 +42,9 @@ def race(methods: dict[str, Method], rows: int) -> pd.DataFrame:
 
     table = best_of({name: partial(run, name) for name in methods}, repeats=3 if rows <= 10_000 else 1)
     losses = {name: -dist[:SCORED_ROWS].logpdf(y_target[:SCORED_ROWS]).mean() for name, dist in dists.items()}
-    return table.assign(**{"log loss": pd.Series(losses), "time over the peer's": table["s"] / table["s"].iloc[-1]})
+    return table.assign(
+        **{"log loss": pd.Series(losses), "time over the peer's": table["s"] / table["s"].iloc[-1]}
+    )
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -50,7 +52,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=ROWS)
     args = parser.parse_args(argv)
     methods: dict[str, Method] = {"ShiftRegressor": ours, "with X_target": partial(ours, told=True)}
-    methods |= {"BayesianRidge": bayesian_ridge} if args.quick else {"CatBoost": partial(catboost, threads=-1)}
+    methods |= (
+        {"BayesianRidge": bayesian_ridge} if args.quick else {"CatBoost": partial(catboost, threads=-1)}
+    )
     ours(*simulate(60, 0, seed=0), simulate(60, 0, seed=1)[0])  # loads the compiled trees
     tables = {rows: race(methods, rows) for rows in ([200] if args.quick else args.rows)}
     publish(pd.concat(tables, names=["rows", "model"]), "shift-timing", args.out)

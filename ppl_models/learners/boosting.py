@@ -13,7 +13,7 @@ STAGE, MAX_STAGES = 8, 40  # trees between two looks at the held-out rows
 TREE_ROWS = 40_000  # choose a tree's splits; all rows give its leaves their values
 RIDGE = 20.0
 CUTS = 32
-MIN_GAIN = 1e-4  # of the squared error, for a further stage
+MIN_GAIN = 4.0  # rows' worth of squared error, for a further stage
 
 # From some rows and what the trees have added to them so far: their working residuals and weights.
 Working = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -70,6 +70,6 @@ def _chain(
         gain = weight @ (step * (2 * residual - step)) / (weight @ residual**2 + 1e-300)
         if gain > 0:
             trees, held = trees + stage, held + step
-        if gain < MIN_GAIN:
+        if gain * len(left) < MIN_GAIN:
             break
     return trees, held

@@ -99,7 +99,7 @@ def _evidence(spectrum: np.ndarray, moment: np.ndarray, deviance: float, sizes: 
 def most_informative(spread: np.ndarray, count: int) -> np.ndarray:
     """Greedily, the rows whose labels most reduce the sum of the drift's variances over all rows.
 
-    In units of each row's noise, the drift's covariance between rows is `spread` `spread`ᵀ.
+    In units of the noise, the drift's covariance between rows is `spread` `spread`ᵀ.
     """
     chosen: list[int] = []
     for _ in range(count):

@@ -21,6 +21,8 @@ from .base import RatioOption
 from .factor import Factor, Moments, location_for
 from .stacked import Stacked
 
+MIN_SPECIAL = 10
+
 
 class ShiftRegressor(Stacked, Regressor):
     """Sharp and unbiased where the source has evidence, and wide where it has none.
@@ -64,6 +66,10 @@ class ShiftRegressor(Stacked, Regressor):
 
     def _read_labels(self, y: pd.Series) -> np.ndarray:
         return read_numbers(y)
+
+    def _is_constant(self, factor: int, y: np.ndarray) -> bool:
+        """A few special outcomes, such as far ones, cannot show what makes them likely."""
+        return factor > 0 and y.sum() < MIN_SPECIAL
 
     @property
     def _main_factors(self) -> list[Factor]:

@@ -95,6 +95,7 @@ class Experts:
         family, base = self.family, self.warped.base
         if plain is not None and family.plain is not family:
             plain = family.link(family.response(family.plain.expected(plain[None])))
+            plain = plain.clip(warped - 1, warped + 1)  # near its pole, the warp magnifies any error
         with np.errstate(divide="ignore"):
             forest = family.link(rates[:, 0] + FOREST_SHRINKAGE * (self.average - rates[:, 0]))
         forest = np.where(np.isfinite(forest), forest, base)

@@ -71,9 +71,9 @@ class Factor:
 
     @classmethod
     def fit(
-        cls, inputs: Inputs, outcome: Outcome, imputer: Imputer, rng: np.random.Generator
+        cls, inputs: Inputs, outcome: Outcome, imputer: Imputer, rng: np.random.Generator, constant: bool
     ) -> tuple["Factor", Moments]:
-        """Also each row's held-out moments, as if its group were new."""
+        """Also each row's held-out moments, as if its group were new. A `constant` factor ignores x."""
         outcome = replace(outcome, family=outcome.family.suited_to(inputs.warped[:3000], outcome.y[:3000]))
         experts, held = Experts.fit(inputs, outcome, rng)
         cues, read, slopes = None, np.empty((len(inputs), 0)), experts.warped.slopes()
@@ -81,8 +81,11 @@ class Factor:
             cues, read = NoiseCues.fit(inputs.warped, _consensus(held), outcome, rng)
         evidence = Evidence(held.means, _variances(held, inputs, imputer, slopes), read)
         present = np.array([True, experts.plain is not None, True, experts.boosted is not None, True])
-        stack, effects = Stack.fit(evidence, outcome, present), None
-        if outcome.group is not None:
+        stack, effects = (
+            Stack.of_base(outcome.family) if constant else Stack.fit(evidence, outcome, present),
+            None,
+        )
+        if outcome.group is not None and not constant:
             stack, effects = _with_groups(stack, evidence, outcome, present)
 
         mean, variance, dispersion = stack(evidence)
@@ -102,7 +105,16 @@ class Factor:
         factor = cls(
             experts, cues, imputer, slopes, float(outcome.weight.sum()), stack, usual, error, spread, effects
         )
-        return factor, replace(moments, mean=mean + shift)
+        moments = replace(moments, mean=mean + shift)
+        return factor._net_of_experts(inputs, outcome.group, moments.mean), moments
+
+    def _net_of_experts(self, inputs: Inputs, group: np.ndarray | None, held: np.ndarray) -> "Factor":
+        """The final experts have seen every group, and so hold a part of its intercept already."""
+        if self.effects is None or group is None:
+            return self
+        seen = self(inputs, np.full(len(group), -1), np.zeros(len(group))).mean - held
+        absorbed = np.bincount(group, seen) / np.maximum(np.bincount(group), 1)
+        return replace(self, effects=replace(self.effects, mean=self.effects.mean - absorbed[:, None]))
 
     @property
     def drift_size(self) -> float:
@@ -137,7 +149,8 @@ class Factor:
             effect, doubt = self.effects.moments(group)
             mean, variance = mean + effect[0], variance + doubt[0]
         moments = Moments(mean, variance, dispersion, hedge + drifting)
-        return replace(moments, hedge=moments.hedge + self.noise(moments) * min(SMALL_SOURCE / self.rows, 1))
+        learned = self.noise(moments) if self.stack.family.has_dispersion else variance
+        return replace(moments, hedge=moments.hedge + learned * min(SMALL_SOURCE / self.rows, 1))
 
     def noise(self, moments: Moments) -> np.ndarray:
         """On the link's scale, the variance of each row's outcome without the hedge."""

@@ -64,6 +64,10 @@ class Stack:
         return np.exp((evidence.cues @ self.slopes).clip(-MAX_LOG_PATTERN, MAX_LOG_PATTERN))
 
     @classmethod
+    def of_base(cls, family: Family) -> "Stack":
+        return cls(family, np.eye(len(PRIOR_LOG_WEIGHTS))[-1], 0.0, 1.0, 1.0, np.zeros(3), np.zeros(0))
+
+    @classmethod
     def fit(
         cls,
         evidence: Evidence,

@@ -114,6 +114,9 @@ class Stacked(ShiftAware):
     def _expected(self, law: Any) -> np.ndarray:
         raise NotImplementedError
 
+    def _is_constant(self, factor: int, y: np.ndarray) -> bool:
+        return False
+
     @property
     def _main_factors(self) -> list[Factor]:
         return self.factors_
@@ -149,14 +152,16 @@ class Stacked(ShiftAware):
                     part, y, weight[rows], data.offset[rows] * (k == 0), group, data.log_ratio[rows]
                 )
                 own = inputs if len(rows) == len(inputs) else inputs[rows]
-                factor, moments = Factor.fit(own, outcome, self.reader_.warped.imputer, rng)
+                factor, moments = Factor.fit(
+                    own, outcome, self.reader_.warped.imputer, rng, self._is_constant(k, y)
+                )
                 if len(rows) < len(data):
                     others = np.delete(np.arange(len(data)), rows)
                     unseen = factor(inputs[others], np.full(len(others), -1), np.zeros(len(others)))
                     held.append(Moments.joined([moments, unseen])[np.argsort(np.append(rows, others))])
                 else:
                     held.append(moments)
-                if len(known := np.flatnonzero(data.position[rows] < 0)):
+                if len(known := np.flatnonzero(data.position[rows] < 0)) and not self._is_constant(k, y):
                     features = self._drift_features(factor, target)
                     factor = factor.with_drift(features, own[known], outcome[known], moments[known])
                 self.factors_.append(factor)
@@ -241,7 +246,7 @@ class Stacked(ShiftAware):
                 spread = factor.drift.features(x, moments.mean) @ factor.drift.root
             else:
                 spread = self._drift_features(factor, table)(x, moments.mean) * np.sqrt(factor.drift_size)
-            spreads.append(spread / np.sqrt(factor.noise(moments) + moments.hedge)[:, None])
+            spreads.append(spread / np.sqrt(np.median(factor.noise(moments))))
         return rows[most_informative(np.hstack(spreads), count)]
 
     def _drift_draws(self, table: Table, count: int) -> tuple[np.ndarray, float]:
