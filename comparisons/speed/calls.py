@@ -31,11 +31,17 @@ FAMILIES = (
     "binary",
     "classes",
 )
+NOISE = pd.Series({"s": 0.01, "CPU s": 0.01, "MB": 20})  # a figure below these is not measured
+ROWS = (1000, 10_000, 100_000)
 DRAWN_ROWS = 1000  # draws × rows × terms is the answer's own size
 
 
-def rows(options: argparse.Namespace) -> None:
-    _grow(RECOMMENDED, "rows", (60, 120) if options.quick else (1000, 10_000, 100_000), options)
+def shift_rows(options: argparse.Namespace) -> None:
+    _grow(RECOMMENDED[:1], "rows", (60, 120) if options.quick else ROWS, options)
+
+
+def personalized_rows(options: argparse.Namespace) -> None:
+    _grow(RECOMMENDED[1:], "rows", () if options.quick else ROWS, options)
 
 
 def columns(options: argparse.Namespace) -> None:
@@ -60,10 +66,10 @@ def families(options: argparse.Namespace) -> None:
             for size in (60, 1000, 10_000):  # the first builds the family's graphs
                 calls = _calls(_build(name, family), table(size, outcome=family), Path())
                 with warnings.catch_warnings(action="ignore"):
-                    found[name, family, size] = {
-                        call: measure(calls[call])["s"] for call in ("fit", "predict")
-                    }
-    publish(pd.DataFrame(found).T.unstack(), "speed-families", options.out)
+                    found[name, family, size] = pd.concat(
+                        {call: measure(calls[call])[["s", "CPU s"]] for call in ("fit", "predict")}
+                    )
+    publish(pd.DataFrame(found).T.drop(60, level=2).unstack(), "speed-families", options.out)
 
 
 def time_calls(name: str, shape: dict[str, Any]) -> pd.DataFrame:
@@ -80,9 +86,11 @@ def _grow(
     models: tuple[str, ...], what: str, sizes: tuple[int, ...], options: argparse.Namespace, title: str = ""
 ) -> None:
     """`growth` is the last size's figure over that of the one before."""
-    for name in models[: 1 if options.quick else None] if sizes else ():
-        found = {size: in_new_process(time_calls, name, {what: size}) for size in tqdm(sizes, name)}
-        found["growth"] = found[sizes[-1]] / found[sizes[-2]].clip(lower=0.01)  # type: ignore[index]
+    for name in models if sizes else ():
+        found: dict[int | str, pd.DataFrame] = {
+            size: in_new_process(time_calls, name, {what: size}) for size in tqdm(sizes, name)
+        }
+        found["growth"] = found[sizes[-1]].clip(NOISE, axis=1) / found[sizes[-2]].clip(NOISE, axis=1)
         results = pd.concat(found, axis=1).swaplevel(axis=1)[["s", "CPU s", "MB"]]
         publish(results, f"speed-{title or what}-{name}", options.out)
 

@@ -22,6 +22,7 @@ from .harness import best_of, measure, python
 
 TABLES = "finance counties crime concrete wine sacramento computers colleges high_schools ames exams wages"
 TRAINING_ROWS = 2000
+RATIO = "ratio = ours / peer"
 SETUP = (
     "import numpy as np, pandas as pd; x = np.random.default_rng(0).normal(size=(200, 3)); y = x[:, 0] ** 2; "
 )
@@ -39,7 +40,7 @@ FIRST_FITS = {
 
 
 def personalized(options: argparse.Namespace) -> None:
-    """The Bayesian personalized fit. `bam`'s time is that of its fit alone, as R measures it."""
+    """The Bayesian personalized fit. `bam`'s is the CPU time of its fit alone, as R measures it."""
     if options.quick:
         return
     case = thresholds(2500, 10, 5)
@@ -51,8 +52,9 @@ def personalized(options: argparse.Namespace) -> None:
     results = pd.DataFrame(found).T
     results.loc["geometric mean"] = np.exp(np.log(results).mean())
     results.loc["the authors' simulation"] = _fit_times(simulation, mgcv.available(), 2500)
-    ratios = {f"over {peer}": results["ours"] / results[peer] for peer in results.columns[1:]}
-    publish(results.assign(**ratios), "speed-personalized", options.out)
+    for unit, peer in results.columns.drop("ours", level=1):
+        results[f"ours over the peer's {unit}", peer] = results[unit, "ours"] / results[unit, peer]
+    publish(results, "speed-personalized", options.out)
 
 
 def _fit_times(task: Task, with_bam: bool, rows: int = TRAINING_ROWS) -> pd.Series:
@@ -62,9 +64,9 @@ def _fit_times(task: Task, with_bam: bool, rows: int = TRAINING_ROWS) -> pd.Seri
         "ours": partial(model.fit, task.X.iloc[train], task.y.iloc[train]),
         "LightGBM": partial(bayesian_peers.lightgbm, task, train, train[:1]),
     }
-    seconds = best_of(dict(calls), repeats=1)["s"]
+    seconds = best_of(dict(calls), repeats=1)[["s", "CPU s"]].unstack()
     if with_bam:
-        seconds["bam"] = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])[0].seconds
+        seconds["CPU s", "bam"] = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])[0].seconds
     return seconds
 
 
@@ -72,10 +74,12 @@ def first_fits(options: argparse.Namespace) -> None:
     """A new process's imports and fit. The least of two runs has each side's cache of compiled code warm."""
     if not options.quick:
         found = {
-            name: best_of({"ours": python("-c", SETUP + ours), "peer": python("-c", SETUP + peer)}, 2)["s"]
+            name: best_of({"ours": python("-c", SETUP + ours), "peer": python("-c", SETUP + peer)}, 2)[
+                ["s", "CPU s"]
+            ].T
             for name, (ours, peer) in FIRST_FITS.items()
         }
-        publish(_with_ratio(found), "speed-first-fits", options.out)
+        publish(pd.concat(found).eval(RATIO), "speed-first-fits", options.out)
 
 
 def linear(options: argparse.Namespace) -> None:
@@ -87,11 +91,7 @@ def linear(options: argparse.Namespace) -> None:
         indoor = paper_setting("indoor by floor")
         found["RBA, UJIIndoorLoc (s)"] = _against_weighting(indoor.X_source, indoor.y_source, indoor.X_target)
         found["NUTS, second fit (effective draws / s)"] = _effective_draws(rng)
-    publish(_with_ratio(found), "speed-linear", options.out)
-
-
-def _with_ratio(found: dict[str, pd.Series]) -> pd.DataFrame:
-    return pd.DataFrame(found).T.eval("ratio = ours / peer")
+    publish(pd.DataFrame(found).T.eval(RATIO), "speed-linear", options.out)
 
 
 def _against_weighting(X: Any, y: Any, X_target: Any) -> pd.Series:
