@@ -2,7 +2,7 @@
 
 import argparse
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,9 @@ def study_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def run_parts(
-    description: str | None, parts: list[Callable[[argparse.Namespace], None]], arguments: list[str] | None
+    description: str | None,
+    parts: Sequence[Callable[[argparse.Namespace], None]],
+    arguments: list[str] | None,
 ) -> None:
     """Run the parts of a study that the command line names, or all."""
     parser, named = study_parser(description), {part.__name__: part for part in parts}

@@ -60,11 +60,11 @@ def personalized(options: argparse.Namespace) -> None:
 def _fit_times(task: Task, with_bam: bool, rows: int = TRAINING_ROWS) -> pd.Series:
     train = np.sort(np.random.default_rng(0).permutation(len(task.frame))[:rows])
     model = ppl.BayesianPersonalizedRegressor(covariates=task.covariates or None)
-    calls = {
+    calls: dict[str, Any] = {
         "ours": partial(model.fit, task.X.iloc[train], task.y.iloc[train]),
         "LightGBM": partial(bayesian_peers.lightgbm, task, train, train[:1]),
     }
-    seconds = best_of(dict(calls), repeats=1)[["s", "CPU s"]].unstack()
+    seconds = best_of(calls, repeats=1)[["s", "CPU s"]].unstack()
     if with_bam:
         seconds["CPU s", "bam"] = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])[0].seconds
     return seconds

@@ -169,7 +169,7 @@ class Personalized(Earlier):
         return sigma / sigma.mean() * np.sqrt(noise.level) if noise else sigma
 
 
-class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalizedRegressor):
+class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalizedRegressor):  # type: ignore[misc]
     row_weights_: Any = None  # stored, where today's model computes it
     _distribution = Regressor._distribution
 
@@ -187,7 +187,7 @@ class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalize
         return normal(self.y_center_ + self.y_scale_ * mean, self.y_scale_ * sigma)
 
 
-class BayesianPersonalizedClassifier(Personalized, ppl_models.BayesianPersonalizedClassifier):
+class BayesianPersonalizedClassifier(Personalized, ppl_models.BayesianPersonalizedClassifier):  # type: ignore[misc]
     _distribution = Classifier._distribution
 
     def _logit(self, table: Table) -> np.ndarray:
