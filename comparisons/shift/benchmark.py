@@ -24,14 +24,19 @@ def load(name: str, seed: int) -> Shift:
     return NATURAL_SHIFTS[name]() if name in NATURAL_SHIFTS else paper_setting(name, seed)
 
 
+def at_spike(dist: Predictive, y: np.ndarray) -> np.ndarray:
+    """Where y has a mass that the values around it do not."""
+    return dist.is_mass(y) & ~dist.is_mass(y + 0.123)
+
+
 def scores(dist: Predictive, y: np.ndarray, unit: float = 1.0) -> dict[str, float]:
     """In units of the source's standard deviation, which is `unit`.
 
-    The mass of a whole number counts as a density over one step.
+    The mass of a whole number counts as a density over one step, and that of a spike over one deviation.
     """
     lower, upper = dist.interval(0.9)
     return {
-        "log loss": -dist.logpdf(y).mean() - np.log(unit),
+        "log loss": np.mean(-dist.logpdf(y) - np.log(unit) * ~at_spike(dist, y)),
         "coverage": np.mean((lower <= y) & (y <= upper)),
         "width": np.median(upper - lower) / unit,
         "rmse": np.sqrt(np.mean((dist.mean() - y) ** 2)) / unit,

@@ -1,4 +1,4 @@
-"""What a few target labels give: at random, as `suggest_labels` picks them, and merely appended to the source."""
+"""What a few target labels give: at random, as suggested, and merely appended to the source."""
 
 import warnings
 

@@ -14,6 +14,7 @@ import ppl_models as ppl
 from ppl_models.families.distributions import Affine
 
 from ..runner import package_stamp, publish, run_tasks, study_parser
+from .benchmark import at_spike
 from .biased import CLASSES, NUMBERS, SET_ASIDE, biased_sample
 from .peers import standardized
 from .tree_peers import FOR_CLASSES, FOR_NUMBERS, Forecast
@@ -53,15 +54,11 @@ def score_ours(name: str, seed: int, model: str) -> dict[str, float]:
     if name in CLASSES:
         codes = np.searchsorted(estimator.classes_, shift.y_target)
         return class_scores(estimator.predict_proba(shift.X_target), codes)
-    dist, y, scale = (
-        estimator.predict_dist(shift.X_target),
-        shift.y_target.to_numpy(),
-        shift.y_source.std(ddof=0),
-    )
-    scores = Forecast.of(Affine(dist, 0, 1 / scale)).scores(y / scale)
-    scores["log loss"] = -dist.logpdf(y).mean() - np.log(scale)  # a whole number's mass is a density over 1
-    if (dist.is_mass(y) != dist.is_mass(y + 0.123)).any():
-        scores["log loss"] = np.nan  # a spike's mass cannot be set against the peers' densities
+    dist, y = estimator.predict_dist(shift.X_target), shift.y_target.to_numpy()
+    unit = shift.y_source.std(ddof=0)
+    scores = Forecast.of(Affine(dist, 0, 1 / unit)).scores(y / unit)
+    # A whole number's mass is a density over one step. A spike's cannot be set against a density.
+    scores["log loss"] = np.nan if at_spike(dist, y).any() else -dist.logpdf(y).mean() - np.log(unit)
     # An interval that ends on a mass covers more than it says, so the mass is counted in proportion.
     at, mass = dist.cdf(y), np.where(dist.is_mass(y), dist.pdf(y), 0)
     level = at - mass * np.random.default_rng(0).random(len(y))

@@ -62,7 +62,7 @@ class Categorical(Family):
 
 
 class EachAgainstRest(Categorical):
-    """Each linear predictor is a class's log odds against all others. The probabilities are scaled to sum to 1."""
+    """Each linear predictor is a class's log odds against all others. The chances are then normalized."""
 
     @property
     def outputs(self) -> int:

@@ -138,7 +138,7 @@ class Warped(Family):
     def for_outcome(cls, y: pd.Series) -> Family:
         """A spike, such as the zeros of an amount, gets a part of its own."""
         values, counts = np.unique(y, return_counts=True)
-        top = counts.argmax()
+        top = int(counts.argmax())
         beside = np.delete(counts[max(top - 2, 0) : top + 3], min(top, 2)).max(initial=0)
         if counts[top] >= max(SPIKE_SHARE * len(y), SPIKE_RATIO * beside) and len(values) > MIN_DISTINCT:
             return TwoPart.around(cls.for_outcome(y[y != values[top]]), Special.exactly(float(values[top])))

@@ -22,7 +22,7 @@ Working = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 def boost(
     x: np.ndarray, working: Working, half: np.ndarray, rng: np.random.Generator
 ) -> tuple[Forest | None, np.ndarray]:
-    """A forest that predicts the chains' average sum, or None if trees add nothing; and each row's held-out sum.
+    """A forest that predicts the chains' average sum, or None if none helps; and each row's held-out sum.
 
     The rows are in random order, and `half` is 0 or 1 in each.
     """

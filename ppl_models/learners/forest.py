@@ -52,7 +52,7 @@ class Forest:
         """For y that is rows × outputs. Given each row's fold from 0 to K − 1, tree t omits fold t mod K."""
         x, y, usable = cells(x), np.ascontiguousarray(y, float), weight > 0
         folds = [usable] if fold is None else [usable & (fold != k) for k in range(fold.max() + 1)]
-        pools, seed = [np.flatnonzero(kept) for kept in folds], rng.integers(2**62)
+        pools, seed = [np.flatnonzero(kept) for kept in folds], int(rng.integers(2**62))
 
         def tree(t: int) -> Forest:
             own, rows = np.random.default_rng([seed, t]), pools[t % len(pools)]

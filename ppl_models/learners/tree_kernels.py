@@ -39,8 +39,8 @@ def descend(
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"})
 def sums_below(
-    cells: np.ndarray, cut: float, packed: np.ndarray, k: int, rows: int
-) -> tuple[int, float, float]:
+    cells: np.ndarray, cut: np.float32, packed: np.ndarray, k: int, rows: int
+) -> tuple[int, np.float32, np.float32]:
     """The count, weight and kth weighted outcome of the first rows' cells up to the cut, in vector steps."""
     count, weight, total = np.float32(0), np.float32(0), np.float32(0)
     for i in range(rows):

@@ -45,7 +45,7 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """The features' weights have the posterior N(`mean`, `root` `root`ᵀ). `scatter` is the variance left over."""
+    """The weights' posterior is N(`mean`, `root` `root`ᵀ). `scatter` is the variance left over."""
 
     features: Features
     mean: np.ndarray
@@ -85,7 +85,7 @@ class Drift:
 def _spectrum(
     design: np.ndarray, residual: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The information's eigenvectors and eigenvalues, the score along them, and the deviance with no drift."""
+    """The information's eigenvectors and eigenvalues, the score along them, and the null deviance."""
     spectrum, rotation = linalg.eigh(design.T @ (design / noise[:, None]))
     deviance = np.sum(residual**2 / noise + np.log(noise))
     return rotation, spectrum.clip(min=0), (residual / noise) @ design @ rotation, deviance

@@ -1,6 +1,7 @@
-"""The predictors that the shift models stack. Each estimates the linear predictor, and they fail differently."""
+"""The estimates of the linear predictor that the shift models stack. They fail in different ways."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Experts:
                 z, rates[:, None], weight, rng, trees=trees, fold=fold % FOREST_FOLDS, growth=GROWTH
             )
 
-        jobs = [lambda: Process.fit(z[first], outcome[first], fold[first], freedom=1), grow]
+        jobs: list[Any] = [lambda: Process.fit(z[first], outcome[first], fold[first], freedom=1), grow]
         if inputs.plain is not z or family.plain is not family:
             plain_outcome = replace(outcome[first], family=family.plain)
             jobs.append(lambda: Process.fit(inputs.plain[first], plain_outcome, fold[first], freedom=0.5))

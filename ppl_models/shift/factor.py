@@ -1,4 +1,4 @@
-"""The law of one linear predictor: stacked experts, groups' intercepts, drift, and a hedge outside the source."""
+"""The law of one linear predictor: stacked experts, groups' intercepts, drift, and a hedge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ def unsupported(log_weight: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """In each row, the linear predictor's mean and variance, the dispersion, and the variance of the hedge."""
+    """In each row, the linear predictor's mean and variance, the dispersion, and the hedge's variance."""
 
     mean: np.ndarray
     variance: np.ndarray

@@ -1,4 +1,4 @@
-"""The predictors as the experts read them: plain and warped, with gaps filled, and never far beyond the source."""
+"""The predictors as the experts read them: plain and warped, with gaps filled, and softly clipped."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any

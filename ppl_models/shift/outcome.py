@@ -1,6 +1,6 @@
 """One factor of the likelihood: its rows' outcomes, and the working regression that scoring makes of them."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,8 @@ class Outcome:
         return len(self.y)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Outcome":
-        parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)}
-        return replace(
-            self, **{name: part[rows] for name, part in parts.items() if isinstance(part, np.ndarray)}
-        )
+        parts: Any = {name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        return replace(self, **parts)
 
     def rates(self) -> tuple[np.ndarray, np.ndarray]:
         """Values whose weighted average the link turns into a linear predictor, and their weights."""
@@ -48,7 +46,7 @@ class Outcome:
     def working(
         self, eta: np.ndarray | float, dispersion: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's working residual and its information, where the linear predictor is `eta` plus the offset."""
+        """Each row's working residual and its information, at `eta` plus the offset."""
         dispersion = np.broadcast_to(dispersion, len(self)).astype(float)
         score, root = self.family.derivatives(self.y, (eta + self.offset)[None], dispersion)
         information = root[0, 0] ** 2

@@ -1,4 +1,4 @@
-"""One law around the experts' held-out opinions: their weights, the noise's pattern and the family's shape."""
+"""One law around the experts' held-out opinions: their weights, the noise's pattern and its shape."""
 
 from dataclasses import dataclass, replace
 
@@ -39,9 +39,9 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """η ~ N(intercept + gain · weights · means, pattern · factors · variances), where log pattern = cues · slopes.
+    """η ~ N(intercept + gain · weights · means, pattern · factors · variances).
 
-    The family's dispersion is `level` times the pattern.
+    The pattern is exp(cues · slopes). The family's dispersion is `level` times the pattern.
     """
 
     family: Family

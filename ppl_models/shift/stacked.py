@@ -56,8 +56,8 @@ class Stacked(ShiftAware):
     ) -> Self:
         """Fit to labelled source rows, for predicting rows like `X_target`. None means no shift.
 
-        `y_target` holds any labels of `X_target`, and NaN in its other rows. From them the model learns how far
-        the relation has moved. `sample_weight` and `target_weight` hold sampling weights, of any scale.
+        `y_target` holds any labels of `X_target`, and NaN in its other rows. They show how far the
+        relation has moved. `sample_weight` and `target_weight` hold sampling weights, of any scale.
         """
         data = self._read_with_target(X, y, X_target, sample_weight, target_weight)
         rng = np.random.default_rng(self.random_state)
@@ -80,7 +80,7 @@ class Stacked(ShiftAware):
         return self
 
     def expert_weights(self, X: Any) -> pd.DataFrame:
-        """Each expert's share in each row. The base's is `fallback`; the others weight the centre as they stand."""
+        """Each expert's share in each row. The base's is `fallback`, and the others' ratios set the mean."""
         table = self._read(X)
         return pd.DataFrame(self._shares(self._fallback(table)), table.row_labels, list(EXPERTS))
 
