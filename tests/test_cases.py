@@ -14,6 +14,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import ppl_models as ppl
+
 from .estimators import ESTIMATORS
 from .helpers import answers, fit, has_covariates, is_sampled, mixed_table, outcome_for, takes_target
 
@@ -185,3 +187,11 @@ def test_only_a_posterior_is_called_one(fitted):
     assert list(tree["constant_data"]["column"].to_numpy()) == list(X.columns)
     if "posterior" in tree:
         assert tree["log_likelihood"]["y"].dims == ("chain", "draw", "obs")
+
+
+@pytest.mark.parametrize("model", [ppl.BayesianPersonalizedRegressor, ppl.PopulationRegressor])
+def test_an_infinite_covariate_is_named(model):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["dose", "age", "y"])
+    X.loc[3, "age"] = np.inf
+    with pytest.raises(ValueError, match="'age' of X has infinite values in rows 3"):
+        model(covariates=["age"]).fit(X.drop(columns="y"), X["y"])

@@ -56,5 +56,6 @@ class PerRowModel(Model):
             predictors = [j for j in every if j not in self.covariate_positions_]
         if "intercept" in table.select(predictors).names:
             raise ValueError("X has a predictor named 'intercept'. Drop it: the model adds its own.")
+        self._covariate_table(table)  # refuses infinite values before anything is fitted to them
         self.covariate_names_ = [table.names[j] for j in self.covariate_positions_]
         return predictors
