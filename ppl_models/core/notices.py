@@ -1,5 +1,6 @@
 """What the package says while it works: warnings, progress, and lists inside messages."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,8 @@ PACKAGE_FOLDER = str(Path(__file__).parents[1])
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
-    warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER,), stacklevel=2)
+    decorators = contextlib.__file__.removesuffix(".py")  # Python 3.12 skips only a proper prefix
+    warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER, decorators), stacklevel=2)
 
 
 def progress(steps: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:

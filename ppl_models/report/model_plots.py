@@ -87,8 +87,15 @@ def draw_overlap(
 ) -> Axes:
     j, ax = most_shifted(source, target) if column is None else source.position(column), axes(ax)
     meaning, ours, theirs = target.columns[j], source.values[:, j], target.values[:, j]
-    edges = np.histogram_bin_edges(np.nanquantile(np.append(ours, theirs), [0.001, 0.999]), 25)
-    edges = np.arange(len(meaning.levels) + 1) - 0.5 if meaning.kind == "category" else edges
+    pooled = np.append(ours, theirs)
+    low, high = np.nanquantile(pooled, [0.001, 0.999])
+    if meaning.kind == "category":
+        edges = np.arange(len(meaning.levels) + 1) - 0.5
+    elif not np.any(pooled % 1 > 0):  # each bin holds equally many whole numbers
+        width = (high - low) // 25 + 1
+        edges = np.floor(low) - 0.5 + width * np.arange((np.ceil(high) - np.floor(low)) // width + 2)
+    else:
+        edges = np.histogram_bin_edges([low, high], 25)
     curves: list[tuple[np.ndarray, np.ndarray | None, dict[str, Any]]] = [
         (ours, None, {"label": "source", "color": SOURCE, "fill": True, "alpha": 0.35}),
         (ours, overlap.weights, {"label": "source, weighted", "color": SOURCE, "linestyle": "--", "lw": 1.5}),

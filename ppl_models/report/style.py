@@ -48,5 +48,7 @@ def label_column(ax: Axes, column: Column) -> None:
     if column.kind == "category":
         ticks = range(0, len(column.levels), -(-len(column.levels) // MAX_TICKS))
         ax.set_xticks(ticks, [literal(column.levels[i], 14) for i in ticks], rotation=90 * (len(ticks) > 5))
+    if column.kind == "number":
+        ax.locator_params("x", nbins=6)  # more long numbers would collide in a narrow panel
     if column.kind == "date":
         ax.tick_params("x", labelrotation=30)
