@@ -169,7 +169,7 @@ class Model(BaseEstimator):
         return table.position(cast(str | int, column))
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
-        table = read_table(X)
+        table = read_table(self._with_groups_as_levels(X))
         y = as_series(y, table)
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
@@ -192,6 +192,15 @@ class Model(BaseEstimator):
         elif "groups" in vars(self):
             self.groups_ = find_subjects(data.table, data.y)
         return replace(data, group=self.groups_.training_codes(data.table)) if self.groups_ else data
+
+    def _with_groups_as_levels(self, X: Any) -> Any:
+        """Identifiers are labels: as floats, long ones would merge."""
+        if (name := vars(self).get("groups")) is None or isinstance(X, Table) or not np.isscalar(name):
+            return X
+        frame, named = as_frame(X)
+        if not named or str(name) not in frame:
+            return X
+        return frame.assign(**{str(name): pd.Categorical(frame[str(name)])})
 
     def _training_data(self, table: Table | None = None) -> Data:
         """The training rows as `_fit` got them, but for their density ratio."""

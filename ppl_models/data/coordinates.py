@@ -1,6 +1,6 @@
 """Columns as coordinates in which a distance of 1 means about the same for each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,12 +55,15 @@ class Coordinates:
     highest: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table, periods: Mapping[int, float] | None = None) -> "Coordinates":
-        """From rows in random order. A constant column gets no axis. `periods` are by the column's position."""
+    def fit(
+        cls, table: Table, periods: Mapping[int, float] | None = None, kept: Sequence[int] = ()
+    ) -> "Coordinates":
+        """From rows in random order. A constant column gets an axis only if it is among those `kept`."""
         axes = []
         for source, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
             distinct = np.unique(values[~np.isnan(values)])
-            if len(distinct) > 1 and column.kind == "category":
+            varies = len(distinct) > (source not in kept)
+            if varies and len(column.levels) > 1:
                 axes.append(
                     Axis(source, "category" if len(column.levels) > 2 else "binary", len(column.levels))
                 )
@@ -68,6 +71,8 @@ class Coordinates:
                 axes.append(Axis(source, "angle", unit=periods[source]))
             elif len(distinct) > 1:
                 axes.append(_number_axis(source, distinct))
+            elif varies and column.kind != "category":
+                axes.append(Axis(source, "number", origin=distinct[0], unit=max(abs(distinct[0]), 1)))
             if len(distinct) and np.isnan(values).any():
                 axes.append(Axis(source, "gap"))
         u = _read(axes, table)

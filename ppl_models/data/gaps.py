@@ -43,6 +43,13 @@ class Imputer:
             filled[rows[:, None], gaps] = -np.einsum("iab,ib->ia", covariance, pull)
         return filled
 
+    def stds(self, x: np.ndarray) -> np.ndarray:
+        """Of each missing cell, given the rest of its row."""
+        stds = np.isnan(x).astype(float)
+        for rows, gaps, covariance in self._patterns(x):
+            stds[rows[:, None], gaps] = np.sqrt(np.einsum("iaa->ia", covariance))
+        return stds
+
     def variance(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Of each row's product with its slopes, over the values that its gaps could have."""
         variance = np.sum(np.isnan(x) * slopes**2, axis=1)

@@ -46,6 +46,9 @@ class Family:
         """Fisher's information about η in each row."""
         raise NotImplementedError
 
+    def starting_dispersion(self, y: np.ndarray) -> float:
+        return 1.0
+
     def link(self, mean: np.ndarray) -> np.ndarray:
         return mean
 

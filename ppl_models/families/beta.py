@@ -42,6 +42,9 @@ class Beta(Family):
         a, b = self.inverse_link(eta) / dispersion, self.inverse_link(-eta) / dispersion
         return (a * b * dispersion) ** 2 * (special.zeta(2, a) + special.zeta(2, b))
 
+    def starting_dispersion(self, y: np.ndarray) -> float:
+        return float(y.var() / np.mean(y * (1 - y)))
+
     def link(self, mean: np.ndarray) -> np.ndarray:
         return special.logit(mean)
 

@@ -23,19 +23,24 @@ BLOCK_ROWS, KEPT_BLOCKS = 6000, 5
 
 @dataclass(eq=False)
 class Inputs:
-    """Standardized terms, with the intercept last, and coordinates. Features are computed once."""
+    """Standardized terms, with the intercept last, and coordinates. Features are computed once.
+
+    Where a coordinate is missing, its typical values are moved and scaled by `guesses`: 2 × rows × axes.
+    """
 
     x: np.ndarray
     u: np.ndarray
     coordinates: Coordinates
     cache: dict["Basis", np.ndarray] = field(default_factory=dict)
     kept: dict[int, "Inputs"] = field(default_factory=dict)
+    guesses: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
-        return Inputs(self.x[rows], self.u[rows], self.coordinates)
+        guesses = None if self.guesses is None else self.guesses[:, rows]
+        return Inputs(self.x[rows], self.u[rows], self.coordinates, guesses=guesses)
 
     def features(self, basis: "Basis") -> np.ndarray:
         if basis not in self.cache:
@@ -247,9 +252,13 @@ def averaged(function: Callable[[np.ndarray], np.ndarray], inputs: Inputs, axes:
     points, fills = inputs.u[:, axes], inputs.coordinates.fills[:, axes]
     if not (missing := np.isnan(points)).any():
         return function(points)
-    values, rows = function(np.where(missing, fills[0], points)), missing.any(axis=1)
-    others = sum(function(np.where(missing[rows], fill, points[rows])) for fill in fills[1:])
-    values[rows] = (values[rows] + others) / len(fills)
+    rows, coordinates = missing.any(axis=1), inputs.coordinates
+    shift, scale = (0, 1) if inputs.guesses is None else inputs.guesses[:, rows][..., axes]
+    typical = [
+        (shift + scale * fill).clip(coordinates.lowest[axes], coordinates.highest[axes]) for fill in fills
+    ]
+    values = function(np.where(missing, fills[0], points))
+    values[rows] = sum(function(np.where(missing[rows], fill, points[rows])) for fill in typical) / len(fills)
     return values
 
 

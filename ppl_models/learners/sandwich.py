@@ -6,6 +6,7 @@ from scipy import linalg, sparse
 from .laplace import Laplace
 
 BLOCKS = 25  # of consecutive rows, which count as clusters under autocorrelation
+LEADING = 6
 AUTOCORRELATED = 3.0  # standard errors
 
 
@@ -64,9 +65,21 @@ def widened_root(
     factors, rotation = np.linalg.eigh(np.eye(terms) + trust * excess)
     factors = factors.clip(min=0.5 if weighted and cluster is None else 1)
     root[:terms, :terms] = linalg.rq(own @ rotation * np.sqrt(factors), mode="r")
-    effects = 1 + trust * (design_effects(fit, cluster) - 1)
-    for part, place in expansion.placed():
+    for (part, place), effect in zip(expansion.placed(), _part_effects(fit, cluster, residuals), strict=True):
         # A part cannot be less certain than its prior.
         share = np.square(root[place, place]).sum() / (part.rank * part.variance)
-        root[:, place] *= np.sqrt(1 / (share + (1 - share) / effects[part.term]))
+        root[:, place] *= np.sqrt(1 / (share + (1 - share) / (1 + trust * max(effect - 1, 0))))
     return root
+
+
+def _part_effects(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray) -> list[float]:
+    """The design effect of each part's leading features."""
+    effects, pulls, masses = [], fit.pulls(residuals), np.square(fit.solved.root).sum(axis=1)
+    rows, block = next(fit.inputs.blocks())
+    unit = np.arange(len(block)) if cluster is None else cluster[rows]
+    for part in fit.expansion.parts:
+        output, column = divmod(part.term, fit.expansion.width)
+        columns = block.features(part.basis)[:, : min(part.rank, LEADING)] * block.x[:, [column]]
+        found = sum(np.square(np.bincount(unit, each * pulls[output, rows])).sum() for each in columns.T)
+        effects.append(found / (masses[output, rows] @ np.square(columns).sum(axis=1) + 1e-300))
+    return effects

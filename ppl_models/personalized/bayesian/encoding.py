@@ -34,7 +34,11 @@ class Encoder:
         scale = np.where(np.isinf(design.scale), np.maximum(np.abs(design.center), 1), design.scale)
         positions = tuple(sorted({*design.positions, *covariates}))
         periods = {positions.index(j): period for j, period in periods.items()}
-        coordinates = Coordinates.fit(table.select(positions), periods)
+        coordinates = Coordinates.fit(
+            table.select(positions),
+            periods,
+            [positions.index(j) for j in covariates if j not in design.positions],
+        )
         encoder = cls(replace(design, scale=scale), positions, tuple(covariates), coordinates, Imputer(None))
         return replace(encoder, imputer=Imputer.fit(encoder._with_gaps(table[:SAMPLE_ROWS])[0]))
 
@@ -54,14 +58,19 @@ class Encoder:
 
     def inputs(self, table: Table) -> Inputs:
         known, u = self._with_gaps(table)
-        x = self.imputer.fill(known)[:, : len(self.design.center)]
+        x, others = np.split(self.imputer.fill(known), [len(self.design.center)], axis=1)
         # A curve in a predictor reads the value that its line reads.
         for k in np.flatnonzero(np.isnan(u).any(axis=0) & ~self.is_covariate & ~self.coordinates.categorical):
             [term], gaps = np.flatnonzero(self.term_sources == self.sources[k]), np.isnan(u[:, k])
             values = x[gaps, term] * self.design.scale[term] + self.design.center[term]
             filled = self.coordinates.axes[k].read(values)
             u[gaps, k] = filled.clip(self.coordinates.lowest[k], self.coordinates.highest[k])
-        return Inputs(with_intercept(x), u, self.coordinates)
+        guesses, helps = None, self._helps
+        if np.isnan(u[:, helps]).any():
+            guesses, fills = np.array([np.zeros(u.shape), np.ones(u.shape)]), self.coordinates.fills[:, helps]
+            scale = self.imputer.stds(known)[:, x.shape[1] :].clip(max=1)
+            guesses[..., helps] = others * fills.std(axis=0) + (1 - scale) * fills.mean(axis=0), scale
+        return Inputs(with_intercept(x), u, self.coordinates, guesses=guesses)
 
     def has_gaps(self, table: Table) -> np.ndarray:
         return np.isnan(table.select(self.design.positions).values).any(axis=1)
@@ -76,7 +85,12 @@ class Encoder:
         """The terms beside the other numbers that can help to fill their gaps, and the coordinates."""
         columns = table.select(self.positions)
         columns.require_finite(allow_missing=True)
-        u, coordinates = self.coordinates.read(columns), self.coordinates
-        helps = ~np.isin(self.sources, self.design.positions)
-        helps &= np.array([axis.kind == "number" for axis in coordinates.axes], bool)
-        return np.hstack([self.design.matrix(table), u[:, helps].clip(-5, 5)]), u
+        u, fills = self.coordinates.read(columns), self.coordinates.fills[:, self._helps]
+        others = (u[:, self._helps] - fills.mean(axis=0)) / (fills.std(axis=0) + 1e-9)
+        return np.hstack([self.design.matrix(table), others.clip(-5, 5)]), u
+
+    @property
+    def _helps(self) -> np.ndarray:
+        """The axes of numbers that are no predictors."""
+        numbers = np.array([axis.kind == "number" for axis in self.coordinates.axes], bool)
+        return numbers & ~np.isin(self.sources, self.design.positions)

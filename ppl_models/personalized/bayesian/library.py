@@ -9,8 +9,9 @@ from scipy import sparse
 
 from ...core.threads import in_parallel
 from ...learners.expansion import Part
-from ...learners.features import UNRELATED, Inputs, Kernel, Process
+from ...learners.features import UNRELATED, Basis, Inputs, Kernel, Process
 from .evidence import VARIANCES, Residuals
+from .interactions import MAX_LEVELS
 from .rules import Rules
 from .steps import Scanner
 
@@ -47,7 +48,7 @@ class Library:
     def candidates(self, state: Residuals) -> list[Part]:
         expansion, screen = state.fit.expansion, self._screen(state)
         for part in expansion.parts:
-            screen[list(part.basis.axes), part.term] += 2
+            screen[list(part.basis.axes), part.term] += 2 * (not part.faint)
         screen[:, expansion.width - 1 :: expansion.width] += 1
         screen[~self.rules.single_axes(expansion.terms)] = -np.inf
         ranked = np.argsort(-screen.max(axis=1), kind="stable")
@@ -90,8 +91,13 @@ class Library:
         return [
             Part(basis, level, state.rank(basis, level, part.variance), part.variance)
             for basis in bases
-            if basis.key not in present
+            if basis.key not in present and not self._is_plain(basis)
         ]
+
+    def _is_plain(self, basis: Basis) -> bool:
+        """Whether the covariate's own contrasts, which the level always has, span it."""
+        axis = self.inputs.coordinates.axes[basis.axes[0]]
+        return len(basis.axes) == 1 and axis.kind not in ("number", "angle") and axis.levels <= MAX_LEVELS
 
     def _screen(self, state: Residuals) -> np.ndarray:
         """Axes × terms: the evidence for a different coefficient in each bin, in standard errors above chance."""

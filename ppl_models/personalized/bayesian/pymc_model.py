@@ -139,7 +139,9 @@ def _variation(name: str, part: Part, inputs: Inputs, averages: np.ndarray, unit
     return features @ pm.Deterministic(f"{name}_weights", spread * standard, dims=f"{name}_feature")
 
 
-def sampled(law: Law, model: pm.Model, columns: list[str], rng: np.random.Generator) -> tuple[Law, dict[str, np.ndarray]]:
+def sampled(
+    law: Law, model: pm.Model, columns: list[str], rng: np.random.Generator
+) -> tuple[Law, dict[str, np.ndarray]]:
     """The law with NUTS's draws, and their mean and covariance, and the sampler's statistics."""
     from ...learners.sampler import sample_model
 

@@ -53,6 +53,7 @@ class Rules:
         def choice(item: int, used: set[int], among: int) -> float:
             return float(np.log(len(used)) / 2 if item in used else np.log(among))
 
+        parts = [part for part in parts if not part.faint]
         intercepts = range(len(self.term_sources) - 1, terms, len(self.term_sources))
         cost = 1 + choice(term, {*intercepts, *(part.term for part in parts)}, terms)
         if any(part.basis.key == basis.key for part in parts):

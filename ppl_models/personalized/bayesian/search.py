@@ -18,6 +18,7 @@ from .rules import Rules
 MAX_ROUNDS = 6
 MAX_WEIGHTS = 500
 MIN_GAIN = 0.005  # nats a row, for another round
+MAX_NOISE = 100.0  # of one row, in the linear predictor
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
 
@@ -29,12 +30,18 @@ class Search:
 
     def __init__(self, fit: Laplace, rules: Rules, sequence: np.ndarray | None) -> None:
         self.fit, self.rules, self.sequence, self.expansion = fit, rules, sequence, fit.expansion
-        self.library, self.dispersion, self.weight = Library(fit.inputs, rules), Dispersion(), fit.weight
+        self.library, self.dispersion, self.weight = (
+            Library(fit.inputs, rules),
+            Dispersion(float(np.log(fit.dispersion[0]))),
+            fit.weight,
+        )
         self.log_odds: dict[Part, float] = {}
         self.rounds = 0
 
     def run(self, rounds: int = MAX_ROUNDS) -> Residuals:
         self.fit.update(20, 0.5)
+        if free_large_slopes(self.fit):
+            self.fit.update(20, 0.5)
         state = Residuals.of(self.fit, self.sequence)
         for _ in range(3 if self.fit.family.has_dispersion else 0):  # the mean and the dispersion in turn
             before = self.fit.fitted
@@ -153,6 +160,23 @@ class Search:
                 if part in self.expansion.parts:
                     worth(part, place)
         return len(self.expansion.parts) < count
+
+
+def free_large_slopes(fit: Laplace) -> bool:
+    """Keep the slopes' shared prior as wide as the noise warrants, and give evidently large ones their own.
+
+    Otherwise idle predictors would shrink the slopes that matter. Returns whether any prior has changed.
+    """
+    expansion, terms = fit.expansion, fit.expansion.terms
+    noise = fit.weight.sum() / fit.information()[expansion.width - 1]
+    least = max(expansion.least_slope_variance, min(noise, MAX_NOISE) / (3 * expansion.width))
+    variance = np.square(fit.root[:terms]).sum(axis=1)
+    determined = (1 - variance / expansion.prior_variances[:terms]).clip(min=1e-9)
+    large = fit.mean[:terms] ** 2 / (determined * variance) > 4 + 2 * np.log(terms)
+    large &= np.isnan(expansion.own_variances) & (determined < 0.97)
+    expansion.own_variances[large] = np.maximum(9 * (fit.mean[:terms] / determined)[large] ** 2, least)
+    expansion.least_slope_variance = least
+    return bool(large.any() or least > expansion.slope_variance)
 
 
 def allot_ranks(fit: Laplace, budget: int, scale: float = 1.0) -> None:

@@ -58,6 +58,7 @@ def train(
     origin = origin - np.log(np.average(np.exp(data.offset), weights=data.weight))
     sample = inputs if len(data) <= BLOCK_ROWS else inputs[:BLOCK_ROWS]
     expansion.parts += [_specified(term, axis, sample) for term, axis in rules.specified]
+    expansion.parts += _main_effects(expansion, sample, rules) if searched else []
     first = _laplace(
         data[:BLOCK_ROWS], sample, family, expansion, encoder, origin, sampled=sample is not inputs
     )
@@ -127,7 +128,14 @@ def _laplace(
     group = pd.factorize(data.group)[0] if sampled and data.group is not None else data.group
     offset = origin[:, None] + data.offset
     fit = Laplace(
-        expansion, inputs, family, data.y, evidence_weights(data.weight), offset, np.ones(len(data)), group
+        expansion,
+        inputs,
+        family,
+        data.y,
+        evidence_weights(data.weight),
+        offset,
+        np.full(len(data), family.starting_dispersion(data.y)),
+        group,
     )
     if start:
         fit.noise, fit.group_variance = start.noise, start.group_variance
@@ -138,6 +146,21 @@ def _laplace(
         slopes = (start or fit).mean[: expansion.terms].reshape(expansion.outputs, -1)[:, :-1]
         fit.blur = np.mean([encoder.blur(data.table, each) for each in slopes], axis=0)
     return fit
+
+
+def _main_effects(expansion: Expansion, inputs: Inputs, rules: Rules) -> list[Part]:
+    """Each covariate's own line is always in, since even a weak one confounds a predictor that goes with it."""
+    axes = [
+        k
+        for k in np.flatnonzero(rules.is_covariate & ~np.isin(rules.sources, rules.term_sources)).tolist()
+        if inputs.coordinates.axes[k].levels <= MAX_LEVELS
+    ]
+    return [
+        Part(basis, level, len(basis.spectrum), 1 / len(axes), fixed=True, faint=True)
+        for basis in (Contrasts.fit(axis, inputs) for axis in axes)
+        for level in range(expansion.width - 1, expansion.terms, expansion.width)
+        if (level, basis.axis) not in rules.specified
+    ]
 
 
 def _specified(term: int, axis: int, inputs: Inputs) -> Part:

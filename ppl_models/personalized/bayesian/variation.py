@@ -9,10 +9,10 @@ from ...learners import sandwich
 from ...learners.expansion import Part
 from ...learners.laplace import Laplace
 from .evidence import Residuals, gains, held_gain
-from .interactions import MAX_LEVELS, Unresolved, effect_variances, weigh_interactions
+from .interactions import Unresolved, effect_variances, weigh_interactions
 from .search import Search
 
-MAX_MAIN_EFFECTS, MAIN_EFFECT_RANK = 24, 4
+MAX_CURVES, CURVE_RANK = 24, 4
 
 
 def weigh_variation(
@@ -21,24 +21,24 @@ def weigh_variation(
     """Also the faint parts and the unresolved interactions. `fit` is the search's model on all the rows."""
     expansion, rules, persistence = fit.expansion, search.rules, _persistence(search)
     is_level = np.array([expansion.is_intercept(term) for term in range(expansion.terms)])
-    log_odds, faint, unresolved = weigh_interactions(state, fit, rules, is_level)
-    if rules.slopes_vary and not is_level.all():
-        # An interaction is judged with the main effects that it could stand in for, shown or not.
-        main_effects = _main_effects(search)
-        sample = _with_parts(search.fit, main_effects)
-        wider = replace(Residuals.of(sample, None), inflation=state.inflation * persistence)
-        whole = sample if fit is search.fit else _with_parts(fit, main_effects)
-        odds, parts, slopes = weigh_interactions(wider, whole, rules, ~is_level)
-        log_odds, faint = np.logaddexp(log_odds, odds), faint + parts
-        unresolved = replace(slopes, variances=slopes.variances + unresolved.variances)
+    # An interaction is judged with the curves that it could stand in for, shown or not.
+    curves = _curves(search) if rules.slopes_vary and not is_level.all() else []
+    sample = _with_parts(search.fit, curves)
+    wider = replace(Residuals.of(sample, None), inflation=state.inflation * persistence)
+    whole = sample if fit is search.fit else _with_parts(fit, curves)
+    log_odds, faint, unresolved = weigh_interactions(wider, whole, rules, ~is_level)
     for part, odds_of_part in search.log_odds.items():
         if not rules.is_curve(part.basis) and part.cost is not None:
             discounted = (odds_of_part + part.cost) / persistence[part.term] - part.cost
             log_odds[part.term] = np.logaddexp(log_odds[part.term], discounted)
     for part in expansion.parts:
         if part.cost is None:
-            log_odds[part.term] = np.logaddexp(
-                log_odds[part.term], _specified_odds(fit, part, state.inflation)
+            own = _specified_odds(fit, part, state.inflation) - part.faint * np.log(
+                2 * rules.is_covariate.sum()
+            )
+            log_odds[part.term], part.faint = (
+                np.logaddexp(log_odds[part.term], own),
+                bool(part.faint and own < 0),
             )
     return expit(log_odds), faint, unresolved
 
@@ -66,24 +66,24 @@ def _persistence(search: Search) -> np.ndarray:
     return effects
 
 
-def _main_effects(search: Search) -> list[Part]:
+def _curves(search: Search) -> list[Part]:
     """The first few features of each axis, with a prior that hardly shrinks them. Covariates come first."""
     expansion, axes = search.expansion, search.fit.inputs.coordinates.axes
     wanted = [
         k
         for k in np.argsort(~search.rules.is_covariate, kind="stable").tolist()
-        if axes[k].levels <= MAX_LEVELS and (search.rules.is_covariate[k] or axes[k].kind == "number")
-    ][: min(MAX_MAIN_EFFECTS, len(search.fit.y) // (5 * MAIN_EFFECT_RANK))]
+        if axes[k].kind in ("number", "angle")
+    ][: min(MAX_CURVES, len(search.fit.y) // (5 * CURVE_RANK))]
     variance, bases = float(effect_variances(search.fit)[-1]), [search.library.single(k) for k in wanted]
     return [
         Part(
             basis,
             level,
-            min(len(basis.spectrum), max(MAIN_EFFECT_RANK, axes[k].levels)),
+            min(len(basis.spectrum), CURVE_RANK),
             variance,
             fixed=True,
         )
-        for k, basis in zip(wanted, bases, strict=True)
+        for basis in bases
         for level in range(expansion.width - 1, expansion.terms, expansion.width)
     ]
 
