@@ -7,7 +7,7 @@ the user's units, by supplying `_distribution` instead.
 
 import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast, runtime_checkable
@@ -120,6 +120,16 @@ class Model(BaseEstimator):
                 setattr(bare, name, value.without_rows())
             elif name in BY_ROW and value is not None:
                 setattr(bare, name, NotKept())
+        # Groups are known by their hashes, so their identifiers need not be kept.
+        j = self._named_position(self.training_, "groups")
+        for name, table in vars(bare).items():
+            if (
+                isinstance(table, Table)
+                and j is not None
+                and j not in vars(self).get("covariate_positions_", ())
+            ):
+                columns = (*table.columns[:j], replace(table.columns[j], levels=()), *table.columns[j + 1 :])
+                setattr(bare, name, replace(table, columns=columns))
         return bare
 
     @property
@@ -219,11 +229,11 @@ class Model(BaseEstimator):
     def _without_codes(self, table: Table) -> Table:
         ordinary = Model._predictor_positions(self, table)
         codes = {j: code for j, code in codes_in(table).items() if j in ordinary}
-        for j, code in codes.items():
+        for j, own in codes.items():
             action = "It is read as a missing value." if self._takes_gaps else "If it is, drop those rows."
             warn(
-                f"Column {table.names[j]!r} has {code:g} in many rows, far from its other values, which looks "
-                f"like a code for missing. {action}"
+                f"Column {table.names[j]!r} has {', '.join(f'{each:g}' for each in own)}, far from its other values, "
+                f"which looks like a code for missing. {action}"
             )
         return with_gaps_for(table, codes) if codes and self._takes_gaps else table
 
@@ -232,6 +242,8 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         layout = self.training_
         spare = [*optional, self._named_position(layout, "groups")]
+        if isinstance(X, Mapping):
+            X = pd.DataFrame(X)
         if layout.named and not isinstance(X, Table) and any(j is not None for j in spare):
             frame, named = as_frame(X, role)
             absent = [name for j, name in enumerate(layout.names) if j in spare and name not in frame]

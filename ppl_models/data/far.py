@@ -12,7 +12,8 @@ SURPRISE = 7.0  # minus the log probability that the tail itself leaves such a g
 MIN_TAIL, MAX_TAIL = 5, 20
 MAX_SHARE, MAX_CODE_SHARE = 0.02, 0.2
 SAMPLE_ROWS = 4000
-MIN_REPEATS, MIN_DISTINCT = 3, 10
+MIN_ROWS, MIN_DISTINCT, MAX_CODES = 30, 4, 3
+VERY_FAR = 20.0  # times the range of the other values
 
 
 def far_outcomes(y: np.ndarray) -> np.ndarray:
@@ -62,25 +63,39 @@ def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
     return far if explained.mean() < 0.5 else np.zeros_like(far)
 
 
-def codes_in(table: Table) -> dict[int, float]:
-    """By column, a repeated value at either end that lies far from all its other values."""
+def codes_in(table: Table) -> dict[int, list[float]]:
+    """By column, up to a few values at either end that repeat and lie far from all the others, or very far."""
     found = {}
     for j, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
-        for end in column.span if column.kind == "number" and column.span else ():
-            if end != 0 and np.count_nonzero(values == end) >= MIN_REPEATS:
-                others = values[(values != end) & np.isfinite(values)]
-                if len(pd.unique(others[:SAMPLE_ROWS])) < MIN_DISTINCT:
-                    continue
-                if np.abs(others - end).min() > max(MIN_GAP * others.std(), np.ptp(others)):
-                    found[j] = end
+        if column.kind != "number" or not column.span or len(values) < MIN_ROWS:
+            continue
+        sample, codes = np.append(values[:: -(-len(values) // SAMPLE_ROWS)], column.span), []
+        sample = sample[np.isfinite(sample)]
+        for side in (1, -1, 1):
+            codes += [
+                side * code for code in _highest_codes(side * sample[~np.isin(sample, codes)], side * values)
+            ]
+        if codes:
+            found[j] = sorted(set(codes))
     return found
 
 
-def with_gaps_for(table: Table, codes: dict[int, float]) -> Table:
+def _highest_codes(sample: np.ndarray, values: np.ndarray) -> list[float]:
+    distinct = np.unique(sample)
+    for count in range(1, min(MAX_CODES, len(distinct) - MIN_DISTINCT) + 1):
+        top, gap = distinct[-count - 1], distinct[-count] - distinct[-count - 1]
+        if gap > (width := top - distinct[0]) and gap > MIN_GAP * sample[sample <= top].std():
+            far = values[(values > top + gap / 2) & (values <= distinct[-1])]
+            plain = len(far) > len(set(far)) or gap > VERY_FAR * width
+            return np.unique(far).tolist() if plain and len(set(far)) <= MAX_CODES and far.all() else []
+    return []
+
+
+def with_gaps_for(table: Table, codes: dict[int, list[float]]) -> Table:
     """The codes as missing values, here and in rows that are read like this table."""
     columns, values = list(table.columns), table.values.copy()
-    for j, code in codes.items():
-        values[values[:, j] == code, j] = np.nan
+    for j, own in codes.items():
+        values[np.isin(values[:, j], own), j] = np.nan
         span = float(np.nanmin(values[:, j])), float(np.nanmax(values[:, j]))
-        columns[j] = replace(columns[j], missing=(*columns[j].missing, repr(code)), span=span)
+        columns[j] = replace(columns[j], missing=(*columns[j].missing, *map(repr, own)), span=span)
     return replace(table, columns=tuple(columns), values=values)

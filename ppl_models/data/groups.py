@@ -59,7 +59,13 @@ def find_subjects(table: Table, y: np.ndarray) -> Groups | None:
 
 def _hashed(table: Table, positions: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     values = table.values[:, positions] + 0.0
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
+    frame = pd.DataFrame(
+        {
+            j: table.columns[j].decode(each) if table.columns[j].levels else each
+            for j, each in zip(positions, values.T, strict=True)
+        }
+    )
+    hashes = pd.util.hash_pandas_object(frame, index=False).to_numpy()
     return hashes, ~np.isnan(values).any(axis=1)
 
 

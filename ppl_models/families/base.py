@@ -128,6 +128,10 @@ class Family:
         """`predictive`, for moments that are outputs × rows."""
         return self.predictive(means[0], variances[0], dispersion)
 
+    def given_draws(self, etas: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
+        """The distributions under draws of η, outputs × chain × draw × rows, whose average is `distribution`."""
+        return self.distribution(etas, variances, dispersion)
+
     def expected(self, eta: np.ndarray) -> np.ndarray:
         """The outcome's mean in the user's units, for η that is outputs × rows."""
         return self.center + self.scale * self.inverse_link(eta[0])

@@ -7,7 +7,7 @@ from ..core.notices import listed, warn
 from ..core.options import check_choice
 from ..data.far import unexplained_far_outcomes
 from ..data.sample import Data
-from .base import Family
+from .base import Family, require_support
 from .beta import Beta
 from .gamma import Gamma
 from .gaussian import Gaussian
@@ -28,6 +28,7 @@ def choose_family(name: str, auto: type[Family], data: Data, outcome: str, expos
     check_choice("family", name, ("auto", *NAMED))
     y = pd.Series(data.y, data.table.row_labels, name=outcome)
     if exposure is not None and name == "auto":
+        require_support(y, y >= 0, "default", "counts or amounts from 0 when there is an exposure")
         name = "negativebinomial" if (y % 1 == 0).all() else "gamma" if (y > 0).all() else "hurdle_gamma"
     if exposure is not None and name not in WITH_EXPOSURE:
         raise ValueError(

@@ -17,4 +17,4 @@ class HurdleGamma(TwoPart):
             raise ValueError(
                 f"The outcome {y.name!r} needs three different amounts above 0 for {cls.name!r}."
             )
-        return cls.around(Gamma(), Special.exactly(0.0))
+        return cls.around(Gamma(), Special.exactly(0.0)) if (y == 0).any() else Gamma()

@@ -87,9 +87,25 @@ class Skewed(Family):
         mean, width = np.broadcast_arrays(self.center + self.scale * mean, self.scale * width)
         if not self.bounds:
             return Affine(noise, mean, width)
-        margin = np.minimum(LEAST_GAP * width, (self.bounds.high - self.bounds.low) / 100)
-        mean = np.clip(mean, self.bounds.low + margin, self.bounds.high - margin)
+        mean = self._within_bounds(mean, width)
         return self.bounds.around(Affine(noise, self._location(noise, mean, width), width), mean)
+
+    def given_draws(self, etas: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Predictive:
+        """A draw moves the noise before the bounds cut it, as the variance of η widens it there."""
+        if not self.bounds:
+            return self.distribution(etas, variances, dispersion)
+        eta, draws = etas[0], (0, 1)
+        noise, whole = skew_t(eta.var(draws) + variances[0].mean(draws), dispersion.mean(draws), self.shape)
+        mean = self._within_bounds(self.center + self.scale * eta.mean(draws), self.scale * whole)
+        location = self._location(noise, mean, self.scale * whole) + self.scale * (eta - eta.mean(draws))
+        return self.bounds.around(
+            Affine(noise, location, self.scale * skew_t(variances[0], dispersion, self.shape)[1])
+        )
+
+    def _within_bounds(self, mean: np.ndarray, width: np.ndarray) -> np.ndarray:
+        low, high = self.bounds.low, self.bounds.high
+        margin = np.minimum(LEAST_GAP * width, min(self.center - low, high - self.center) / 20)
+        return np.clip(mean, low + margin, high - margin)
 
     def _location(self, noise: SkewT, mean: np.ndarray, width: np.ndarray) -> np.ndarray:
         """Where the noise must lie to have this mean once the bounds have cut its tails."""

@@ -1,12 +1,10 @@
 """An outcome that is either special, such as exactly 0 or far from all others, or follows a usual family."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.graphs import Tensor
 from .base import Family
 from .bernoulli import Bernoulli
 from .distributions import Predictive, Rows, floats, student_t
@@ -137,6 +135,10 @@ class TwoPart(Family):
     def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Spliced:
         chance = Bernoulli().predictive(means[-1], variances[-1], dispersion).probabilities()[1]
         return Spliced(self.usual.distribution(means[:-1], variances[:-1], dispersion), self.special, chance)
+
+    def given_draws(self, etas: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Spliced:
+        chance = Bernoulli().predictive(etas[-1], variances[-1], dispersion).probabilities()[1]
+        return Spliced(self.usual.given_draws(etas[:-1], variances[:-1], dispersion), self.special, chance)
 
     def expected(self, eta: np.ndarray) -> np.ndarray:
         usual = self.usual.expected(eta[:-1])

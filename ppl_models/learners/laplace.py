@@ -17,7 +17,7 @@ from .features import Inputs, Step
 from .group_effects import GroupEffects
 
 MIN_VARIANCE = 1e-8
-MIN_NOISE = 1e-10
+MIN_NOISE = 1e-12  # a perfect fit keeps intervals of some width
 MAX_STEP = 3.0  # of a linear predictor, in one step of scoring
 
 
@@ -208,7 +208,7 @@ class Laplace:
                 sums += indicators @ np.column_stack([design, outcome])
         gram[:, -1] = gram[-1]
         among = None if self.group is None else group_effects.information(self.group, groups, working.root)
-        count = expansion.outputs * self.weight.sum()
+        count, least_noise = expansion.outputs * self.weight.sum(), MIN_NOISE / self.dispersion.mean()
         for step in range(steps + 1):
             old, (squares, counts) = self._variances, self._condition(gram, sums, among, count)
             # MacKay (1992), "Bayesian interpolation": squares over the number of well-determined weights.
@@ -217,7 +217,7 @@ class Laplace:
             # A step's variance stays near its squared height, which a row with a gap may be off by.
             is_step = [*(isinstance(part.basis, Step) for part in expansion.parts), False, False, False]
             new = np.where(is_step, squares + old * (1 - counts).clip(min=MIN_VARIANCE), new)
-            new[-3], new[-1] = max(new[-3], expansion.least_slope_variance), max(new[-1], MIN_NOISE)
+            new[-3], new[-1] = max(new[-3], expansion.least_slope_variance), max(new[-1], least_noise)
             learned = [not part.fixed for part in expansion.parts]
             new = np.where([*learned, counts[-3] > 0, groups > 0, self.family.may_be_overdispersed], new, old)
             settled = (counts + 1) @ np.log(new / old) ** 2 / 4 < tolerance

@@ -64,5 +64,6 @@ def test_only_far_outcomes_without_a_cause_stand_apart(cause):
 
 def test_a_code_is_far_and_repeated():
     values = np.random.default_rng(0).normal(50, 5, (200, 4))
-    values[:9, 0], values[0, 1], values[:90, 2] = -999, -999, 0
-    assert codes_in(read_table(values)) == {0: -999}
+    values[:9, 0], values[0, 1], values[:90, 2] = -999, 150, 0
+    values[:, 3] = np.r_[98, 98, 99, -9999, np.arange(196) % 5 + 1]
+    assert codes_in(read_table(values)) == {0: [-999], 3: [-9999, 98, 99]}

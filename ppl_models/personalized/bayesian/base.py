@@ -87,7 +87,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         """The model that `nonlinear=False` would have fitted: its intercepts follow the covariates alone."""
         check_is_fitted(self)
         lines = copy.copy(self)
-        lines.nonlinear, lines.law_ = False, self.law_.lines()
+        lines.nonlinear, lines.law_, lines.sigma_ = False, self.law_.lines(), self.sigma_of_lines_
         return lines
 
     def to_pymc(self) -> "pm.Model":
@@ -126,12 +126,14 @@ class BayesianPersonalized(Effects, ShiftAware):
 
     @property
     def parts_(self) -> pd.DataFrame:
+        check_is_fitted(self)
         return described_parts(self.law_, self._terms(), self.training_.names)
 
     @property
     def posterior_(self) -> Posterior:  # type: ignore[override]
         from .draws import posterior
 
+        check_is_fitted(self)
         return posterior(
             self.law_,
             self._terms(),
@@ -196,7 +198,10 @@ class BayesianPersonalized(Effects, ShiftAware):
             advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
         elif priors:
             self._apply_priors(densities)
-        self.sigma_ = self._sigma(data[:500])
+        self.sigma_ = self._sigma(self.law_, data[:500])
+        self.sigma_of_lines_ = (
+            self._sigma(self.law_.lines(), data[:500]) if self.remainder_share_ else self.sigma_
+        )
         self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
         if not self.converged_:
             warn(advice, ConvergenceWarning)
@@ -241,7 +246,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), self.training_.names, rng)
         self.converged_ = mixed(self.law_.weights(0).reshape(*self.law_.shape, -1), self.stats_)
 
-    def _sigma(self, data: Data) -> float | None:
+    def _sigma(self, law: Law, data: Data) -> float | None:
         return None
 
     def _distribution(self, table: Table) -> Any:
@@ -271,8 +276,8 @@ class BayesianPersonalized(Effects, ShiftAware):
         """Only rows that have their predictors, `whole` ones, get the remainder in their intercept."""
         inputs = self.law_.encoder.inputs(table)
         factors = self.law_.factors
-        forests = [factor.forest(inputs) if whole else None for factor in factors]
-        return [Values.in_rows(factors[term.factor], term, inputs, forests[term.factor]) for term in terms]
+        levels = [factor.own_level(inputs, self.law_.group(table)) if whole else None for factor in factors]
+        return [Values.in_rows(factors[term.factor], term, inputs, levels[term.factor]) for term in terms]
 
     def _by_rows(self, X: Any, answer: Any) -> list[pd.DataFrame]:
         """`answer` gives each term's rows × results. Returns a frame of rows × terms for each result."""

@@ -60,21 +60,24 @@ class Values:
 
     @classmethod
     def in_rows(
-        cls, factor: Factor, term: Term, inputs: Inputs, forest: np.ndarray | None = None
+        cls,
+        factor: Factor,
+        term: Term,
+        inputs: Inputs,
+        own_level: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> "Values":
-        """Given `forest`, its mean as outputs × rows, the intercept includes the remainder."""
+        """Given each row's `own_level` from the factor, the intercept includes that and the curves."""
         expansion, own = factor.latent.expansion, np.flatnonzero(term.lever)
         places, design = [own], [np.broadcast_to(term.lever[own], (len(inputs), len(own)))]
         shift, leftover = np.full(len(inputs), term.shift), np.zeros(len(inputs))
-        for part, place in expansion.placed()[: len(expansion.parts) - factor.curves * (forest is None)]:
+        for part, place in expansion.placed()[: len(expansion.parts) - factor.curves * (own_level is None)]:
             if lever := term.lever[part.term]:
                 places.append(np.arange(place.start, place.stop))
                 design.append(lever * part.features(inputs))
                 leftover += lever**2 * part.leftover(inputs)
-        if forest is not None and term.source < 0:
-            # It may stand in for an error in a slope, so its whole size is in doubt.
-            step = factor.family.scale * forest[term.index // expansion.width]
-            shift, leftover = shift + step, leftover + step**2
+        if own_level is not None and term.source < 0:
+            step, variance = (each[term.index // expansion.width] for each in own_level)
+            shift, leftover = shift + factor.family.scale * step, leftover + factor.family.scale**2 * variance
         plain = np.hstack([inputs.u[:, :0], *(inputs.features(basis) for basis in factor.unresolved.bases)])
         return cls(term, shift, np.concatenate(places), np.hstack(design), plain, leftover)
 

@@ -1,6 +1,6 @@
 """Whether an effect differs, for whom, and by how much."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +17,13 @@ from ...families.distributions import tail_probability
 from ..base import PerRowModel
 from .coefficients import Term, Values, terms_of
 from .law import Law
+from .margins import marginal_effects
 
 COLUMNS = ["estimate", "lower", "upper"]
 MAX_LEVELS, QUANTILES = 12, 4  # a number with more values than the first is cut into the second
 GRID = 40
-CELL_ROWS = 300  # over which an effect is averaged where a covariate is set, or on the outcome's scale
+CELL_ROWS = 300  # over which an effect is averaged where a covariate is set
 MAX_ROWS = 30_000
-DELTA = 1e-4
 
 
 class Effects(PerRowModel):
@@ -31,7 +31,7 @@ class Effects(PerRowModel):
 
     "link" gives the coefficients themselves, which with an identity link are in the outcome's units. "ratio"
     gives their exponentials: rate ratios or odds ratios. "outcome" gives the average change in the outcome's
-    mean, or in a class's probability, for each unit of a predictor or from its first level.
+    mean, or in a class's probability, along each row's line, for each unit of a predictor or from its first level.
     """
 
     law_: Law
@@ -62,6 +62,10 @@ class Effects(PerRowModel):
         table, weight = self._population(X, MAX_ROWS, scale)
         level, labels = np.zeros(len(table), int), ["all"]
         if by is not None:
+            if isinstance(by, str) and by not in table.names:
+                raise ValueError(
+                    f"by must be a column that the model was fitted on, {listed(table.names, 20)}, not {by!r}."
+                )
             level, labels = _levels(table, table.position(by))
         shares = (level == np.arange(len(labels))[:, None]) * weight
         frame = self._by_cells(table, shares / shares.sum(axis=1, keepdims=True), labels, confidence, scale)
@@ -100,6 +104,13 @@ class Effects(PerRowModel):
         It is averaged over the other covariates of X or the training rows. A column with several
         coefficients, such as a category of three levels, gives a row for each.
         """
+        if not all(
+            isinstance(each, Mapping) and all(map(pd.api.types.is_scalar, each.values()))
+            for each in (first, second)
+        ):
+            raise ValueError(
+                "contrast takes two dictionaries of single values, such as {'sex': 'F'} and {'sex': 'M'}."
+            )
         table, weight = self._population(X, CELL_ROWS, scale)
         settings = [dict(self._setting(*each) for each in values.items()) for values in (first, second)]
         stacked, shares = (
@@ -126,6 +137,8 @@ class Effects(PerRowModel):
     def _population(self, X: Any, most: int, scale: str) -> tuple[Table, np.ndarray]:
         """Some rows of X or of the training rows, spread evenly, with their sampling weights."""
         check_is_fitted(self)
+        if isinstance(X, str):
+            raise ValueError(f"X must be a table of rows. To split the effects by a column, pass by={X!r}.")
         if X is None:
             data = self._training_data()
             table, weight = data.table, data.weight
@@ -168,7 +181,7 @@ class Effects(PerRowModel):
     ) -> pd.DataFrame:
         law, terms = self.law_, terms or self._reported(scale)
         if scale == "outcome":
-            found = _on_outcome_scale(law, terms, table, shares, confidence)
+            found = marginal_effects(law, terms, table, shares, confidence)
         else:
             inputs = law.encoder.inputs(table)
             values = [
@@ -224,49 +237,3 @@ def _with_values(table: Table, settings: Mapping[int, float]) -> Table:
 
 def _stacked(tables: list[Table]) -> Table:
     return replace(tables[0], values=np.vstack([each.values for each in tables]), index=None)
-
-
-def _on_outcome_scale(
-    law: Law, terms: list[Term], table: Table, shares: np.ndarray, confidence: float
-) -> list[np.ndarray]:
-    """Average marginal effects, from joint draws of the linear predictors and of the coefficients."""
-    rng, tail = np.random.default_rng(0), tail_probability(confidence)
-    every, weights = terms_of(law, range(100)), [law.weights(k) for k in range(len(law.factors))]
-    starts = np.cumsum([0, *(factor.latent.expansion.outputs for factor in law.factors)])
-    design, width, draws = (
-        law.encoder.design,
-        len(law.encoder.term_sources),
-        np.empty((len(terms), law.draws, len(shares))),
-    )
-    expected: Callable[[np.ndarray], np.ndarray] = law.family.expected
-    for cell, share in enumerate(shares):
-        rows = np.flatnonzero(share)
-        if len(rows) > 2 * CELL_ROWS:
-            rows = rng.choice(rows, 2 * CELL_ROWS, replace=False)
-        share = share[rows] / np.abs(share[rows]).sum() * np.abs(share).sum()
-        eta, inputs = law.predictors(table[rows], weights, rng)[0], law.encoder.inputs(table[rows])
-        x = inputs.x[:, :-1] * design.scale + design.center
-        for t, term in enumerate(terms):
-            own, step, start = term.index % width, np.zeros(eta.shape), eta.copy()
-            for other in (each for each in every if each.source == term.source):
-                factor = law.factors[other.factor]
-                slope = (
-                    Values.in_rows(factor, other, inputs).draws(law, weights[other.factor])
-                    / factor.family.scale
-                )
-                output, column = starts[other.factor] + other.index // width, other.index % width
-                start[output] -= slope * x[:, column]
-                step[output] += slope * (column == own)
-            is_indicator = table.columns[term.source].kind == "category" or table.columns[
-                term.source
-            ].span == (0, 1)
-            if is_indicator and np.isin(x[:, own].round(9), (0, 1)).mean() > 0.5:
-                change = expected(start + step) - expected(start)
-            else:
-                change = (expected(eta + DELTA * design.scale[own] * step) - expected(eta)) / (
-                    DELTA * design.scale[own]
-                )
-            draws[t, :, cell] = change.reshape(-1, *eta.shape[1:])[term.index // width] @ share
-    return [
-        np.column_stack([each.mean(axis=0), *np.quantile(each, [tail, 1 - tail], axis=0)]) for each in draws
-    ]

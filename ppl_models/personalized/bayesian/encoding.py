@@ -59,12 +59,6 @@ class Encoder:
     def inputs(self, table: Table) -> Inputs:
         known, u = self._with_gaps(table)
         x, others = np.split(self.imputer.fill(known), [len(self.design.center)], axis=1)
-        # A curve in a predictor reads the value that its line reads.
-        for k in np.flatnonzero(np.isnan(u).any(axis=0) & ~self.is_covariate & ~self.coordinates.categorical):
-            [term], gaps = np.flatnonzero(self.term_sources == self.sources[k]), np.isnan(u[:, k])
-            values = x[gaps, term] * self.design.scale[term] + self.design.center[term]
-            filled = self.coordinates.axes[k].read(values)
-            u[gaps, k] = filled.clip(self.coordinates.lowest[k], self.coordinates.highest[k])
         guesses, helps = None, self._helps
         if np.isnan(u[:, helps]).any():
             guesses, fills = np.array([np.zeros(u.shape), np.ones(u.shape)]), self.coordinates.fills[:, helps]
@@ -82,7 +76,7 @@ class Encoder:
         return self.imputer.variance(known, np.pad(slopes, padding))
 
     def _with_gaps(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """The terms beside the other numbers that can help to fill their gaps, and the coordinates."""
+        """The terms beside the numbers' coordinates, which help to fill each other's gaps; and the coordinates."""
         columns = table.select(self.positions)
         columns.require_finite(allow_missing=True)
         u, fills = self.coordinates.read(columns), self.coordinates.fills[:, self._helps]
@@ -91,6 +85,5 @@ class Encoder:
 
     @property
     def _helps(self) -> np.ndarray:
-        """The axes of numbers that are no predictors."""
-        numbers = np.array([axis.kind == "number" for axis in self.coordinates.axes], bool)
-        return numbers & ~np.isin(self.sources, self.design.positions)
+        """The axes of numbers. A predictor's is there beside its term, for its curve to read."""
+        return np.array([axis.kind == "number" for axis in self.coordinates.axes], bool)

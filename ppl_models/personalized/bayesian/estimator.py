@@ -16,6 +16,7 @@ from ...families.skewed import Skewed
 from ...shift.base import RatioOption
 from ..base import Covariates
 from .base import BayesianPersonalized
+from .law import Law
 
 SHARED_DOC = """
     covariates : column names or numbers, or None
@@ -97,7 +98,7 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
     @property
     def row_weights_(self) -> np.ndarray:
         """Each training row's noise is `sigma / sqrt(weight)`."""
-        return self.sigma_**2 / self._noise_variances(self.training_)  # type: ignore[operator]
+        return self.sigma_**2 / _noise_variances(self.law_, self.training_)  # type: ignore[operator]
 
     def _family(self, data: Data) -> Family:
         family = choose_family(self.family, Skewed, data, self.outcome_name_, self.exposure)
@@ -106,12 +107,13 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
                 self.left_out_ = tuple(sorted([*self.left_out_, *data.position[rows[special > 0]].tolist()]))
         return family
 
-    def _sigma(self, data: Data) -> float:
-        return float(np.sqrt(np.average(self._noise_variances(data.table), weights=data.weight)))
+    def _sigma(self, law: Law, data: Data) -> float:
+        return float(np.sqrt(np.average(_noise_variances(law, data.table), weights=data.weight)))
 
-    def _noise_variances(self, table: Table) -> np.ndarray:
-        means, _, dispersion = self.law_.moments(table)
-        return self.law_.factors[0].family.predictive(means[0], 0 * means[0], dispersion).var()
+
+def _noise_variances(law: Law, table: Table) -> np.ndarray:
+    means, _, dispersion = law.moments(table)
+    return law.factors[0].family.predictive(means[0], 0 * means[0], dispersion).var()
 
 
 @_documented

@@ -52,6 +52,15 @@ class Factor:
             else np.zeros((self.latent.expansion.outputs, len(inputs)))
         )
 
+    def own_level(self, inputs: Inputs, group: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of what the forest and a known group's effect add to each row's intercept."""
+        mean = self.forest(inputs)
+        variance = mean**2  # the forest may stand in for an error in a slope, so its whole size is in doubt
+        if self.latent.effects and group is not None:
+            effect, spread = self.latent.effects.moments(group)
+            mean, variance = mean + effect, variance + spread * (group >= 0)
+        return mean, variance
+
     def lines(self) -> "Factor":
         latent = self.latent
         if self.curves:

@@ -154,4 +154,4 @@ class Law:
         eta, blur, dispersion = self.predictors(table, weights, rng, held_out)
         dispersion = dispersion * np.exp(self.log_dispersions()).reshape(*self.shape, 1)
         eta = eta.reshape(len(eta), *self.shape, -1)
-        return self.family.distribution(eta, np.broadcast_to(blur[:, None], eta.shape), dispersion)
+        return self.family.given_draws(eta, np.broadcast_to(blur[:, None], eta.shape), dispersion)

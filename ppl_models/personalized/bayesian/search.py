@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.notices import progress
 from ...families.base import Family
-from ...learners.dispersion import Dispersion
+from ...learners.dispersion import LOWEST, Dispersion
 from ...learners.expansion import Part
 from ...learners.features import Contrasts
 from ...learners.laplace import Laplace
@@ -39,6 +39,7 @@ class Search:
         self.rounds = 0
 
     def run(self, rounds: int = MAX_ROUNDS) -> Residuals:
+        self.expansion.slope_variance = _collinear_variance(self.fit.inputs.x)
         self.fit.update(20, 0.5)
         if free_large_slopes(self.fit):
             self.fit.update(20, 0.5)
@@ -126,7 +127,7 @@ class Search:
             return family.distribution(mean, variance + fit.blur, dispersion).logpdf(fit.y)
 
         known = density, fit.inputs, mean[0], self.weight
-        self.dispersion = replace(self.dispersion, level=self.dispersion.level + np.log(fit.noise * noise))
+        self.dispersion = replace(self.dispersion, level=max(self.dispersion.level + np.log(fit.noise * noise), LOWEST))
         if first:
             self.dispersion, fit.family = self.dispersion.with_shape(fit.family, *known)
         self.dispersion = self.dispersion.refitted(fit.family, *known, steps=3)
@@ -160,6 +161,14 @@ class Search:
                 if part in self.expansion.parts:
                     worth(part, place)
         return len(self.expansion.parts) < count
+
+
+def _collinear_variance(x: np.ndarray) -> float:
+    """A start for the slopes' prior that lets a contrast of collinear terms, as of a year and its square, show."""
+    if not 2 < x.shape[1] < min(len(x) / 5, 200):
+        return 1 / x.shape[1]
+    spectrum = np.linalg.eigvalsh(x.T @ x / len(x))
+    return float(1 / x.shape[1] / spectrum[spectrum > 1e-10].min())
 
 
 def free_large_slopes(fit: Laplace) -> bool:

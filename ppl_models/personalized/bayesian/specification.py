@@ -30,7 +30,9 @@ def term_columns(name: Any, table: Table, encoder: Encoder, option: str) -> list
     names = encoder.design.coefficient_names
     if name in names:
         return [names.index(name)]
-    if str(name) in table.names and (own := encoder.term_sources == table.position(name)).any():
+    if (str(name) in table.names or isinstance(name, int)) and (
+        own := encoder.term_sources == table.position(name)
+    ).any():
         return np.flatnonzero(own).tolist()
     raise ValueError(f"{option} names {name!r}, which is no predictor. The terms are {listed(names, 20)}.")
 
@@ -40,7 +42,9 @@ def read_rules(vary: Any, table: Table, encoder: Encoder, group: int | None, out
     for name, covariates in _mapping(
         "vary", None if isinstance(vary, bool) else vary, "{'dose': ['sex']}"
     ).items():
-        for covariate in [covariates] if isinstance(covariates, str | int) else covariates:
+        for covariate in (
+            [covariates] if not np.iterable(covariates) or isinstance(covariates, str) else covariates
+        ):
             if (j := table.position(covariate)) not in encoder.covariates:
                 raise ValueError(
                     f"vary lets {name!r} vary with {covariate!r}, which is no covariate. Add it to covariates."
