@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 MIN_ROWS = 3
 # Besides tables, the fitted attributes that have a value for each source or target row.
-BY_ROW = ("held_out_forest_", "outcome_", "sample_weight_", "target_weight_", "row_weights_", "held_out_")
+BY_ROW = ("for_loo_", "outcome_", "sample_weight_", "target_weight_", "row_weights_", "held_out_")
 MIN_NOISE = 1e-6  # of the outcome's standard deviation: a perfect fit keeps an interval of some width
 
 

@@ -98,9 +98,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         priors = {
             names[index]: dist for index, dist in self._priors(self.law_.encoder, self.law_.whole).items()
         }
-        return build(
-            self.law_, self._training_data(), self.outcome_name_, names, priors, self.held_out_forest_
-        )
+        return build(self.law_, self._training_data(), self.outcome_name_, names, priors, self.for_loo_)
 
     @property
     def family_(self) -> Family:
@@ -184,12 +182,12 @@ class BayesianPersonalized(Effects, ShiftAware):
             )
         factors, rows = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
         self.law_ = Law(family, factors, encoder, self.groups_, self.exposure_position_, rows, shape, seed)
-        held_out = np.full((len(self.outcome_), family.outputs), np.nan)
+        held_out = np.full((len(self.outcome_), 2, family.outputs), np.nan)
         for each, last in zip(
             trained, np.cumsum([factor.latent.expansion.outputs for factor in factors]), strict=True
         ):
-            held_out[each.position, last - len(each.held_out) : last] = each.held_out.T
-        self.held_out_forest_ = held_out[originals(self.training_, self.outcome_)]
+            held_out[each.position, :, last - each.held_out.shape[2] : last] = each.held_out
+        self.for_loo_ = held_out[originals(self.training_, self.outcome_)]
         self.n_iter_, self.converged_ = trained[0].rounds, all(each.converged for each in trained)
         self.stats_: dict[str, np.ndarray] = {}
         advice = "The parts' sizes did not settle, so the intervals may be off."
@@ -262,9 +260,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         law = self.law_
         weights = [law.weights(k) for k in range(len(law.factors))]
         first = int(np.arange(len(self.outcome_))[rows][:1].sum())
-        return law.given(
-            self.training_[rows], weights, law.noise(first, 0, 0, 0), self.held_out_forest_[rows]
-        )
+        return law.given(self.training_[rows], weights, law.noise(first, 0, 0, 0), self.for_loo_[rows])
 
     def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         from .draws import prior_draws

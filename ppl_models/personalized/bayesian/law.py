@@ -150,8 +150,18 @@ class Law:
         rng: np.random.Generator,
         held_out: np.ndarray | None = None,
     ) -> Any:
-        """The outcome's distribution under each draw of the weights: chain × draw × row."""
-        eta, blur, dispersion = self.predictors(table, weights, rng, held_out)
+        """The outcome's distribution under each draw of the weights: chain × draw × row.
+
+        LOO reads a row's influence from the spread of its draws. So training rows come with `held_out`: their
+        forests' values, and the share of that spread which they could have influenced. The rest is integrated.
+        """
+        eta, blur, dispersion = self.predictors(
+            table, weights, rng, None if held_out is None else held_out[:, 0]
+        )
+        if held_out is not None:
+            share, mean = np.nan_to_num(held_out[:, 1].T, nan=1)[:, None], eta.mean(axis=1, keepdims=True)
+            blur = blur + (1 - share) * eta.var(axis=1, keepdims=True)
+            eta = mean + np.sqrt(share) * (eta - mean)
         dispersion = dispersion * np.exp(self.log_dispersions()).reshape(*self.shape, 1)
         eta = eta.reshape(len(eta), *self.shape, -1)
         return self.family.given_draws(eta, np.broadcast_to(blur[:, None], eta.shape), dispersion)

@@ -21,7 +21,7 @@ def build(
     law: Law, data: Data, outcome: str, names: list[str], priors: Mapping[str, Any], held_out: np.ndarray
 ) -> pm.Model:
     """`names` are those of the first factor's coefficients. A second factor's variables get a prefix."""
-    forests = law.forests(law.encoder.inputs(data.table), held_out[data.position])
+    forests = law.forests(law.encoder.inputs(data.table), held_out[data.position, 0])
     with pm.Model() as model:
         for k, (_, rows, y) in enumerate(law.whole.factors(data.y)):
             own = names if not k else law.encoder.design.coefficient_names

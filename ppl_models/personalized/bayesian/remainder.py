@@ -11,7 +11,7 @@ from ...learners.laplace import Laplace
 
 MIN_ROWS, MAX_ROWS = 50, KEPT_BLOCKS * BLOCK_ROWS
 FOLDS, TREES_PER_FOLD = 10, 10
-GROWTH = Growth(column_share=0.37, min_leaf=1, max_rows=MAX_ROWS)
+GROWTH = Growth(column_share=0.75, min_leaf=1, max_rows=MAX_ROWS)
 PRIOR_WEIGHT, PRIOR_STD = 0.75, 0.3  # given that the forest finds anything
 HOPELESS = -1000.0  # the log Bayes factor times the rows tested, at which any gain left to find is slight
 PART_LOG_ODDS = 0.4  # the more parts a table has needed, the likelier it is that some were missed

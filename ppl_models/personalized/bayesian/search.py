@@ -127,7 +127,9 @@ class Search:
             return family.distribution(mean, variance + fit.blur, dispersion).logpdf(fit.y)
 
         known = density, fit.inputs, mean[0], self.weight
-        self.dispersion = replace(self.dispersion, level=max(self.dispersion.level + np.log(fit.noise * noise), LOWEST))
+        self.dispersion = replace(
+            self.dispersion, level=max(self.dispersion.level + np.log(fit.noise * noise), LOWEST)
+        )
         if first:
             self.dispersion, fit.family = self.dispersion.with_shape(fit.family, *known)
         self.dispersion = self.dispersion.refitted(fit.family, *known, steps=3)

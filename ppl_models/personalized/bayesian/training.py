@@ -31,7 +31,7 @@ LEVEL_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`held_out` is what the forest adds to the rows at `position` when it has not seen them."""
+    """`held_out`, rows × 2 × outputs, is for the rows at `position`, as `Law.given` takes it."""
 
     factor: Factor
     position: np.ndarray
@@ -109,7 +109,7 @@ def train(
     return Training(
         factor if nonlinear else factor.lines(),
         data.position[: held.shape[1]],
-        held - alone,
+        np.transpose([held - alone, _heeded(fit, *whole, held)], (2, 0, 1)),
         fit.converged,
         rounds,
     )
@@ -235,6 +235,13 @@ def _calibrated(
     dispersion = dispersion.refitted(fit.family, *known, steps=3)
     dispersion, family = dispersion.with_shape(fit.family, *known)
     return family, dispersion
+
+
+def _heeded(fit: Laplace, family: Family, dispersion: Dispersion, eta: np.ndarray) -> np.ndarray:
+    """The share of each first row's information, under the final family, that the posterior took from it."""
+    rows = slice(eta.shape[1])
+    root = family.derivatives(fit.y[rows], fit.eta[:, rows], dispersion(fit.inputs[rows], eta[0]))[1]
+    return np.minimum(np.square(fit.solved.root[..., rows]).sum(axis=1) / np.square(root).sum(axis=1), 1)
 
 
 def _levelled(latent: Latent, fit: Laplace) -> Latent:
