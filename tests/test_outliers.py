@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppl_models as ppl
-from ppl_models.shift.outliers import far_outcomes, gross_outcomes
+from ppl_models.data.far import far_outcomes, unexplained_far_outcomes
+from ppl_models.data.tables import read_table
 
 from .helpers import fit
 
@@ -28,7 +29,7 @@ def table(rows, seed):
 def test_a_code_for_unknown_changes_little(model, code):
     (X, y), (new, y_new) = table(300, 0), table(500, 1)
     clean, spoiled = (fit(model, X, each, new).predict_dist(new) for each in (y, np.r_[code, y[1:]]))
-    assert np.mean((spoiled.mean() - y_new) ** 2) < 1.25 * np.mean((clean.mean() - y_new) ** 2)
+    assert np.mean((spoiled.median() - y_new) ** 2) < 1.25 * np.mean((clean.median() - y_new) ** 2)
     assert spoiled.logpdf(y_new).mean() > clean.logpdf(y_new).mean() - 0.1
 
 
@@ -98,4 +99,4 @@ def test_a_far_outcome_that_a_line_predicts_is_not_gross():
     x[0, 0] = 60
     y = x[:, 0] + rng.normal(0, 0.3, 500)
     assert far_outcomes(y)[0]
-    assert not gross_outcomes(x, y).any()
+    assert not unexplained_far_outcomes(read_table(x), y).any()

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import ppl_models as ppl
 
@@ -14,12 +14,10 @@ def wave(x):
     return np.sin(2 * x[:, 0]) + x[:, 1]
 
 
-def standard(values):
-    return (values - values.mean(axis=0)) / values.std(axis=0)
-
-
 def coverage(dist, y):
-    return np.mean(abs(dist.cdf(y) - 0.5) < 0.45)
+    """Of 90% intervals, with a mass at either end counted in proportion."""
+    mass = np.where(dist.is_mass(y), dist.pdf(y), 0)
+    return np.mean(abs(dist.cdf(y) - mass * np.random.default_rng(0).random(len(y)) - 0.5) < 0.45)
 
 
 # Each truth, its number of columns, and the most nats by which the model may trail it.
@@ -102,13 +100,177 @@ def test_ties_earn_no_more_density_than_certainty_would():
     assert ppl.ShiftRegressor().fit(x, y).predict_dist(x).pdf(y).max() <= 1
 
 
-def test_the_zeros_of_a_censored_outcome_get_no_spike():
-    x = rows(200)
-    y = np.maximum(x[:, 0] + 0.3 * rows(200, 1, seed=1)[:, 0], 0)
-    assert ppl.ShiftRegressor().fit(x, y).predict_dist(x).pdf(0).max() < 1.5 / np.quantile(y[y > 0], 0.1)
+def test_the_zeros_of_a_censored_outcome_have_their_probability():
+    x, new = rows(400), rows(1000, seed=2)
+    dist = ppl.ShiftRegressor().fit(x, np.maximum(x[:, 0] + rows(400, 1, seed=1)[:, 0], 0)).predict_dist(new)
+    assert dist.is_mass(0).all()
+    assert (dist.ppf(0.001) >= 0).all()
+    assert abs(dist.pdf(0) - stats.norm.cdf(-new[:, 0])).mean() < 0.06
 
 
 def test_three_rows_are_enough():
     mean, std = ppl.ShiftRegressor().fit([[0], [1], [2]], [0, 0, 1]).predict([[1], [9]], return_std=True)
     assert np.isfinite(mean).all()
     assert (std > 0.2).all()
+
+
+UNEVEN = {
+    "mostly zero": lambda rng, a: (rng.random(len(a)) < 0.15) * rng.lognormal(4 + 0.3 * a, 1),
+    "a large payout": lambda rng, a: np.where(rng.random(len(a)) < 0.1, 50_000, rng.gamma(4, 125 + 0 * a)),
+    "one code": lambda rng, a: np.append(9999, rng.normal(a[1:])),
+    "long tail": lambda rng, a: rng.lognormal(0.5 * a, 2),
+    "rare counts": lambda rng, a: rng.poisson(0.1 * np.exp(0.5 * a)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The outcome")
+@pytest.mark.parametrize("name", UNEVEN)
+def test_predictions_average_to_the_sample_mean(name):
+    shares = []
+    for seed in range(3):
+        x = rows(400, 2, seed=seed)
+        y = UNEVEN[name](np.random.default_rng(seed + 9), x[:, 0])
+        new = x + 0.2 * rows(400, 2, seed=seed + 5)
+        shares.append(ppl.ShiftRegressor().fit(x, y).predict(new).mean() / y.mean())
+    assert np.mean(shares) == pytest.approx(1, abs=0.07)
+
+
+def test_a_line_that_holds_is_followed_into_the_target():
+    gaps = []
+    for seed in range(4):
+        x, target = rows(400, 2, seed=seed), rows(600, 2, [1.5, 0], seed + 9)
+        y = x[:, 0] + rows(400, 1, seed=seed + 20)[:, 0]
+        line = np.polyval(np.polyfit(x[:, 0], y, 1), target[:, 0])
+        gaps.append(np.mean(ppl.ShiftRegressor().fit(x, y, target).predict(target) - line))
+    assert abs(np.mean(gaps)) < 0.15
+
+
+def test_the_hedge_widens_a_skewed_outcome_and_leaves_its_mean():
+    x = rows(200, 2)
+    y, new = np.exp(0.5 * x[:, 0] + 0.5 * rows(200, 1, seed=1)[:, 0]), rows(50, 2, seed=2)
+    is_new = lambda X: 9.0 * np.isin(X[:, 0], new[:, 0])  # noqa: E731
+    sure, hedged = (
+        ppl.ShiftRegressor(density_ratio=f).fit(x, y, new) for f in (lambda X: 0 * X[:, 0], is_new)
+    )
+    np.testing.assert_allclose(hedged.predict(new), sure.predict(new), rtol=2e-3)
+    widths = [np.ptp(each.predict_dist(new).interval(0.9), axis=0) for each in (sure, hedged)]
+    assert np.median(widths[1] / widths[0]) > 1.3
+
+
+def test_growth_does_not_compound_far_beyond_the_source():
+    x = np.random.default_rng(0).uniform(0, 12, (300, 1))
+    y = np.exp(0.09 * x[:, 0] + 0.3 * rows(300, 1)[:, 0])
+    edge, far, further = ppl.ShiftRegressor().fit(x, y).predict([[12], [45], [4500]])
+    assert far < 2 * edge
+    assert further == pytest.approx(far, rel=0.02)
+
+
+FAMILIES = {
+    "gaussian": lambda eta: stats.norm(eta, 0.3),
+    "t": lambda eta: stats.t(3, eta, 0.3),
+    "poisson": lambda eta: stats.poisson(np.exp(eta)),
+    "negativebinomial": lambda eta: stats.nbinom(2, 2 / (2 + 3 * np.exp(eta))),
+    "gamma": lambda eta: stats.gamma(3, scale=100 * np.exp(eta)),
+    "beta": lambda eta: stats.beta(10 * special.expit(eta), 10 * special.expit(-eta)),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_is_near_the_truth(family):
+    x, new = rows(400, 2), rows(1500, 2, seed=1)
+    source, truth = (FAMILIES[family](0.5 * wave(each)) for each in (x, new))
+    dist = ppl.ShiftRegressor(family=family).fit(x, source.rvs(random_state=0)).predict_dist(new)
+    y = truth.rvs(random_state=1)
+    best = truth.logpmf(y) if dist.is_mass(y).all() else truth.logpdf(y)
+    assert np.mean(best - dist.logpdf(y)) < 0.1
+    assert 0.85 < coverage(dist, y) < 0.95
+
+
+def test_a_count_is_proportional_to_its_exposure():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=400), "years": rng.uniform(0.2, 5, 400)})
+    model = ppl.ShiftRegressor(exposure="years").fit(X, rng.poisson(X["years"] * np.exp(0.5 * X["a"])))
+    short, long = model.predict(pd.DataFrame({"a": 0.0, "years": [1, 30]}))
+    assert short == pytest.approx(1, abs=0.2)
+    assert long == pytest.approx(30 * short, rel=1e-3)
+
+
+def test_sampling_weights_move_the_mean_to_the_population():
+    x, rng = rows(600, 2), np.random.default_rng(1)
+    oversampled = rng.random(600) < 0.5
+    y, weight = x[:, 0] + 2 * oversampled + rng.normal(0, 0.5, 600), np.where(oversampled, 1, 4)
+    model = ppl.ShiftRegressor().fit(x, y, sample_weight=weight)
+    assert np.mean(model.predict(x) - x[:, 0]) == pytest.approx(0.4, abs=0.12)
+
+
+def test_known_groups_are_predicted_sharply_and_new_ones_widely():
+    rng, subject = np.random.default_rng(0), np.repeat(range(300), 10)
+    X = pd.DataFrame({"age": rng.normal(size=300)[subject], "time": rng.normal(size=3000), "id": subject})
+    y = (X["age"] + X["time"] + rng.normal(size=300)[subject] + rng.normal(0, 0.3, 3000)).to_numpy()
+    seen, early = subject < 80, np.arange(3000) % 10 < 5
+    model = ppl.ShiftRegressor(groups="id").fit(X[seen & early], y[seen & early])
+    known, new = model.predict_dist(X[seen & ~early]), model.predict_dist(X[~seen].drop(columns="id"))
+    assert np.std(known.mean() - y[seen & ~early]) < 0.4
+    assert 0.82 < coverage(known, y[seen & ~early]) < 0.96
+    assert 0.82 < coverage(new, y[~seen]) < 0.97
+
+
+@pytest.mark.parametrize("in_training", [0, 0.2])
+def test_a_gap_widens_the_interval_by_what_it_hides(in_training):
+    x, rng = rows(1400, 2), np.random.default_rng(1)
+    y = x[:, 0] + x[:, 1] + rng.normal(0, 0.3, 1400)
+    model = ppl.ShiftRegressor().fit(np.where(rng.random((400, 2)) < in_training, np.nan, x[:400]), y[:400])
+    whole, gapped = model.predict_dist(x[400:]), model.predict_dist(x[400:] * [1, np.nan])
+    assert 0.84 < coverage(gapped, y[400:]) < 0.96
+    assert gapped.std().mean() > 2 * whole.std().mean()
+
+
+def test_held_out_predictions_follow_the_rows_and_know_nothing_of_noise():
+    x, noise = rows(200, 2), rows(200, 1, seed=1)[:, 0]
+    twice, weight = np.tile(range(200), 2), np.tile(np.arange(200) > 0, 2)
+    held = ppl.ShiftRegressor().fit(x[twice], (3 * x[:, 0] + noise)[twice], sample_weight=weight).held_out_
+    np.testing.assert_array_equal(held[:200], held[200:])
+    assert np.std(held[:200] - 3 * x[:, 0]) < 0.4
+    assert np.std(held[:200] - 3 * x[:, 0] - noise) > 0.95 * noise.std()
+
+
+def test_boosting_sharpens_a_step_in_many_rows():
+    x, new = rows(4000, 3), rows(1000, 3, seed=1)
+    step = lambda x: 2.0 * (x[:, 0] > 0.3) * (x[:, 1] > 0) + x[:, 2]  # noqa: E731
+    model = ppl.ShiftRegressor().fit(x, step(x) + 0.3 * rows(4000, 1, seed=2)[:, 0])
+    process = model.factors_[0].experts(model._inputs(model._read(new))).means[0]
+    alone = model.y_center_ + model.y_scale_ * process
+    assert np.std(model.predict(new) - step(new)) < 0.85 * np.std(alone - step(new))
+
+
+def test_a_few_labels_reveal_a_drift():
+    x, target = rows(200, 2), rows(600, 2, 0.5, seed=1)
+    y, truth = (
+        wave(x) + 0.3 * rows(200, 1, seed=2)[:, 0],
+        wave(target) + 1.5 + 0.3 * rows(600, 1, seed=3)[:, 0],
+    )
+    model = ppl.ShiftRegressor().fit(x, y, target)
+    assert coverage(model.predict_dist(target), truth) < 0.4
+    chosen = ppl.suggest_labels(model, target, n=20)
+    assert len(set(chosen)) == 20
+    dist = model.fit(
+        x, y, target, y_target=np.where(np.isin(range(600), chosen), truth, np.nan)
+    ).predict_dist(target)
+    assert abs(np.mean(dist.mean() - truth)) < 0.3
+    assert 0.8 < coverage(dist, truth) < 0.99
+    assert len(model.held_out_) == 200
+
+
+def test_bad_labels_and_requests_name_their_cause(shifted):
+    model, target = shifted
+    x, y = rows(20), rows(20, 1, seed=1)[:, 0]
+    with pytest.raises(ValueError, match="needs X_target"):
+        ppl.ShiftRegressor().fit(x, y, y_target=y)
+    with pytest.raises(ValueError, match="y_target has 5"):
+        ppl.ShiftRegressor().fit(x, y, x, y_target=y[:5])
+    with pytest.raises(ValueError, match="poisson family needs"):
+        ppl.ShiftRegressor(family="poisson").fit(x, np.arange(20), x, y_target=y)
+    with pytest.raises(ValueError, match="from 1 to the 1,000 rows"):
+        ppl.suggest_labels(model, target, n=1001)
+    with pytest.raises(TypeError, match="not LeastSquaresRegressor"):
+        ppl.suggest_labels(ppl.LeastSquaresRegressor().fit(x, y), x)

@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from comparisons.shift import benchmark, paper, population, ratios, timing
+from comparisons.shift import benchmark, labels, paper, population, ratios, timing
 from comparisons.shift.natural import NATURAL_SHIFTS
 from comparisons.shift.peers import standardized
 from comparisons.shift.settings import paper_setting
+from comparisons.shift.tree_peers import Forecast
+from ppl_models.families.distributions import normal
 
 
 def run(study, name, folder, index_col=0):
@@ -28,8 +30,22 @@ def test_the_paper_study_scores_every_method_and_draws_them(tmp_path):
     assert (tmp_path / "shift-paper.png").stat().st_size > 10_000
 
 
-def test_the_timing_study_times_both_models(tmp_path):
-    assert (run(timing, "shift-cpu-seconds", tmp_path).iloc[0] > 0).all()
+def test_the_timing_study_scores_each_model_above_the_truth(tmp_path):
+    loss = run(timing, "shift-timing", tmp_path, [0, 1]).loc[200, "log loss"]
+    assert 0.7 < loss["ShiftRegressor"] < loss["BayesianRidge"]
+
+
+def test_the_labels_study_finds_that_labels_help(tmp_path):
+    loss = run(labels, "labels-log-loss", tmp_path).loc["simulated"]
+    assert loss["30 at random"] < loss["no labels"]
+
+
+def test_one_rule_scores_every_forecast_as_the_closed_form_does():
+    y = np.random.default_rng(0).normal(size=4000)
+    dist = normal(np.zeros(len(y)), 1)
+    scores = Forecast.of(dist).scores(y)
+    assert scores["crps"] == pytest.approx(dist.crps(y).mean(), rel=0.005)
+    assert scores["coverage"] == np.mean(abs(dist.cdf(y) - 0.5) <= 0.45)
 
 
 def test_conformal_is_matched_by_coverage():
