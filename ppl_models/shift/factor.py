@@ -19,9 +19,10 @@ from .stack import Evidence, Stack
 # No fold of the source can show that the relation drifts where the source has no rows, as it often does.
 SUPPORT, SUPPORT_BLUR = 2.8, 0.35  # the log weight at which a row is half outside the source's support
 DRIFT = 0.9  # its variance there, in units of the held-out error times the outcome's spread
-TREND = 0.4  # the standard deviation of how much of a trend runs on, where the inputs level off
+NOVELTY = 1.5  # times the process's unusual variance, which a kernel tuned on near rows understates
+TREND = 0.65  # the standard deviation of how much of a trend runs on, where the inputs level off
 SMALL_SOURCE = 20  # rows: the held-out rows helped to tune the experts, which flatters a small source
-LABELS_FOR_HALF = 4  # of the hedge to be replaced by the drift that they show
+LABELS_FOR_HALF = 1  # of the hedge to be replaced by the drift that they show
 CALIBRATION_ROWS = 30_000
 
 
@@ -53,7 +54,7 @@ class Factor:
     Attributes
     ----------
     slopes : the typical slope of the linear predictor in each warped column.
-    usual : the largest variance that is usual among held-out rows. Any more counts as a hedge.
+    usual : among held-out rows, the largest usual variance of the stack and of the process. More is a hedge.
     error, spread : on the link's scale, the held-out error and the outcome's standard deviation.
     """
 
@@ -63,9 +64,9 @@ class Factor:
     slopes: np.ndarray
     rows: float
     stack: Stack
-    usual: float = np.inf
-    error: float = 1.0
-    spread: float = 1.0
+    usual: np.ndarray
+    error: float
+    spread: float
     effects: GroupEffects | None = None
     drift: Drift | None = None
 
@@ -89,10 +90,10 @@ class Factor:
             stack, effects = _with_groups(stack, evidence, outcome, present)
 
         mean, variance, dispersion = stack(evidence)
-        usual = float(np.quantile(variance, 0.95))
+        usual = np.quantile([variance, held.variance], 0.95, axis=1)
         moments = Moments(
             mean,
-            np.minimum(variance, usual) + (effects.prior_variance if effects else 0),
+            np.minimum(variance, usual[0]) + (effects.prior_variance if effects else 0),
             dispersion,
             0 * mean,
         )
@@ -125,7 +126,7 @@ class Factor:
         residual, information = replace(outcome, family=self.stack.family).working(held.mean, held.dispersion)
         noise = (1 / information + held.variance) / outcome.weight
         design = features(inputs.warped, held.mean)
-        return replace(self, drift=Drift.fit(features, design, residual, noise, self.drift_size / 4))
+        return replace(self, drift=Drift.fit(features, design, residual, noise, self.drift_size / 10))
 
     def __call__(self, inputs: Inputs, group: np.ndarray, outside: np.ndarray) -> Moments:
         """The group −1 is a new one. `outside` is `unsupported` of each row's log weight."""
@@ -136,8 +137,9 @@ class Factor:
         trend = np.sqrt(np.square(np.nan_to_num(inputs.beyond)) @ self.slopes**2)
         if self.stack.family.link_name != "identity":
             trend = np.log1p(trend)  # it may run on along its tangent, and not by compounding
-        hedge = np.maximum(variance - self.usual, 0) + (TREND * trend) ** 2
-        variance, drifting = np.minimum(variance, self.usual), self.drift_size * outside
+        excess = np.maximum(variance - self.usual[0], NOVELTY * (opinions.variance - self.usual[1]))
+        hedge = excess.clip(min=0) + (TREND * trend) ** 2
+        variance, drifting = np.minimum(variance, self.usual[0]), self.drift_size * outside
         if self.drift:
             moved, doubt = self.drift.moments(inputs.warped, mean)
             mean, variance, drifting = (

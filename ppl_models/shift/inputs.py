@@ -1,7 +1,6 @@
 """The predictors as the experts read them: plain and warped, with gaps filled, and softly clipped."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,13 +35,6 @@ class Inputs:
         warped = self.warped[rows]
         return Inputs(warped if self.plain is self.warped else self.plain[rows], warped, self.beyond[rows])
 
-    def joined(self, other: "Inputs") -> "Inputs":
-        parts: Any = (
-            np.vstack([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self)
-        )
-        joined = Inputs(*parts)
-        return replace(joined, plain=joined.warped) if self.plain is self.warped else joined
-
 
 @dataclass(frozen=True, eq=False)
 class Scale:
@@ -66,12 +58,13 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """The columns are the design's terms, and an indicator for each predictor at `gaps`.
+    """The design's terms, an indicator for each predictor at `gaps` and, if `marked`, one for the target.
 
     They stand in `order`, which follows what they hold, so that the table's own order changes no tree.
     """
 
     gaps: tuple[int, ...]
+    marked: bool
     unit: np.ndarray
     order: np.ndarray
     warps: dict[int, Warp]  # by column, for those that are skewed
@@ -79,10 +72,10 @@ class Reader:
     warped: Scale
 
     @classmethod
-    def fit(cls, table: Table, design: Design, rng: np.random.Generator) -> "Reader":
+    def fit(cls, table: Table, design: Design, in_target: np.ndarray, rng: np.random.Generator) -> "Reader":
         """From rows in random order."""
         gaps = tuple(np.flatnonzero(np.isnan(table.select(design.positions).values).any(axis=0)).tolist())
-        x = _columns(table, design, gaps)
+        x = _columns(table, design, gaps, in_target if in_target.any() else None)
         low, high, some = np.fmin.reduce(x, initial=0), np.fmax.reduce(x, initial=0), x[:SAMPLE_ROWS]
         # A rare indicator must not look far away.
         is_indicator = ~((low < some) & (some < high)).any(axis=0)
@@ -91,19 +84,23 @@ class Reader:
         x = _arranged(x, unit, order)
         warps = {j: Warp.to_normal(values[~np.isnan(values)]) for j, values in enumerate(x[:WARP_ROWS].T)}
         warps, plain = {j: warp for j, warp in warps.items() if not warp.is_straight}, Scale.fit(x)
-        return cls(gaps, unit, order, warps, plain, Scale.fit(_warped(x, warps)) if warps else plain)
+        warped = Scale.fit(_warped(x, warps)) if warps else plain
+        return cls(gaps, bool(in_target.any()), unit, order, warps, plain, warped)
 
-    def __call__(self, table: Table, design: Design) -> Inputs:
-        x = _arranged(_columns(table, design, self.gaps), self.unit, self.order)
+    def __call__(self, table: Table, design: Design, in_target: np.ndarray) -> Inputs:
+        x = _columns(table, design, self.gaps, in_target if self.marked else None)
+        x = _arranged(x, self.unit, self.order)
         z = _warped(x, self.warps)
         warped = self.warped(z)
         return Inputs(self.plain(x) if self.warps else warped, warped, (z - warped).astype(np.float32))
 
 
-def _columns(table: Table, design: Design, gaps: tuple[int, ...]) -> np.ndarray:
+def _columns(table: Table, design: Design, gaps: tuple[int, ...], in_target: np.ndarray | None) -> np.ndarray:
     x = design.matrix(table)
     if gaps:
-        return np.hstack([x, 2.0 * np.isnan(table.select(design.positions).values[:, gaps])])
+        x = np.hstack([x, 2.0 * np.isnan(table.select(design.positions).values[:, gaps])])
+    if in_target is not None:
+        x = np.column_stack([x, in_target])
     return x if x.shape[1] else np.zeros((len(x), 1))
 
 

@@ -62,7 +62,6 @@ class Stacked(ShiftAware):
         data = self._read_with_target(X, y, X_target, sample_weight, target_weight)
         rng = np.random.default_rng(self.random_state)
         data = data[shuffled_rows(data.table, data.y, rng)]
-        self.reader_ = Reader.fit(data.table, self.design_, rng)
         self.shift_ = float(np.average(-np.expm1(np.minimum(data.log_ratio, 0)), weights=data.weight) + 0)
         sample, self.outside_, weight = data.table[:SAMPLE_ROWS], 0.0, None
         if self.target_ is not None:
@@ -70,11 +69,10 @@ class Stacked(ShiftAware):
             sample = self.target_[rows]
             weight = None if self.target_weight_ is None else self.target_weight_[rows] + 1e-12
             self.outside_ = float(np.average(self._outside(sample), weights=weight))
-        inputs, count = self._inputs(data.table), len(data)
         if labelled := self._labelled_target(X_target, y_target, data):
-            order = rng.permutation(count + len(labelled))
-            inputs, data = inputs.joined(self._inputs(labelled.table))[order], _joined(data, labelled)[order]
-        held = self._fit_factors(inputs, data, sample, rng)
+            data = _joined(data, labelled)[rng.permutation(len(data) + len(labelled))]
+        self.reader_ = Reader.fit(data.table, self.design_, data.position < 0, rng)
+        held = self._fit_factors(self.reader_(data.table, self.design_, data.position < 0), data, sample, rng)
         self.held_out_ = self._by_training_row(held, data)
         self.fallback_ = float(np.average(self._fallback(sample), weights=weight))
         return self
@@ -212,7 +210,7 @@ class Stacked(ShiftAware):
         return [Moments.joined(each) for each in zip(*in_parallel(block, rows), strict=True)]
 
     def _inputs(self, table: Table) -> Inputs:
-        return self.reader_(table, self.design_)
+        return self.reader_(table, self.design_, np.ones(len(table), bool))
 
     def _outside(self, table: Table) -> np.ndarray:
         return np.zeros(len(table)) if self.density_ratio_ is None else unsupported(self._log_weight(table))
