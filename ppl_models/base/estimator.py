@@ -232,13 +232,13 @@ class Model(BaseEstimator):
         for j, own in codes.items():
             action = "It is read as a missing value." if self._takes_gaps else "If it is, drop those rows."
             warn(
-                f"Column {table.names[j]!r} has {', '.join(f'{each:g}' for each in own)}, far from its other values, "
-                f"which looks like a code for missing. {action}"
+                f"Column {table.names[j]!r} has {', '.join(f'{each:g}' for each in own)}, far from its other "
+                f"values, which looks like a code for missing. {action}"
             )
         return with_gaps_for(table, codes) if codes and self._takes_gaps else table
 
     def _read(self, X: Any, role: str = "X", optional: Sequence[int] = ()) -> Table:
-        """Columns at the positions `optional`, and the group's, may be absent, and are then missing values."""
+        """Columns at the positions `optional`, and the group's, may be absent, and are then missing."""
         check_is_fitted(self)
         layout = self.training_
         spare = [*optional, self._named_position(layout, "groups")]
@@ -328,7 +328,7 @@ class Classifier(ClassifierMixin, Model):
     _takes_many_classes: ClassVar[bool] = False
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of the second class in `classes_`; with more classes, rows × their log probabilities."""
+        """The log odds of the second class in `classes_`; with more, rows × their log probabilities."""
         classes = self._classes(X)
         return classes.log_odds[0] if len(self.classes_) == 2 else classes.log_probabilities().T
 

@@ -64,12 +64,13 @@ def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
 
 
 def codes_in(table: Table) -> dict[int, list[float]]:
-    """By column, up to a few values at either end that repeat and lie far from all the others, or very far."""
+    """By column, a few values at either end that repeat and lie far from the others, or lie very far."""
     found = {}
     for j, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
         if column.kind != "number" or not column.span or len(values) < MIN_ROWS:
             continue
-        sample, codes = np.append(values[:: -(-len(values) // SAMPLE_ROWS)], column.span), []
+        codes: list[float] = []
+        sample = np.append(values[:: -(-len(values) // SAMPLE_ROWS)], column.span)
         sample = sample[np.isfinite(sample)]
         for side in (1, -1, 1):
             codes += [

@@ -19,7 +19,7 @@ SURPRISE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Rows are one group if they agree in the columns at `positions`. `keys` are the groups' sorted hashes."""
+    """Rows are one group if they agree in the columns at `positions`. `keys` are their sorted hashes."""
 
     positions: tuple[int, ...]
     keys: np.ndarray
@@ -72,7 +72,7 @@ def _hashed(table: Table, positions: tuple[int, ...]) -> tuple[np.ndarray, np.nd
 def _could_be_subjects(codes: np.ndarray) -> bool:
     """Many values, most of them shared, and none as common as the 0 of an amount."""
     counts = np.bincount(codes)
-    return MIN_SUBJECTS <= len(counts) <= len(codes) / MIN_ROWS_EACH and counts.max() < len(codes) / 5
+    return MIN_SUBJECTS <= len(counts) <= len(codes) / MIN_ROWS_EACH and int(counts.max()) < len(codes) / 5
 
 
 def _is_irregular(values: np.ndarray) -> bool:

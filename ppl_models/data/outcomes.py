@@ -75,8 +75,8 @@ def read_classes(y: pd.Series, many: bool = False) -> tuple[np.ndarray, np.ndarr
         raise ValueError(f"The outcome {y.name!r} has {len(classes):,} classes. The limit is {MAX_CLASSES}.")
     if many and len(y) > FEW_ROWS and len(alone := classes[np.bincount(codes) == 1]):
         raise ValueError(
-            f"The outcome {y.name!r} has only one row of the class {listed(alone.tolist())}, which is too few "
-            "to learn from. Check its spelling, merge it with another class, or drop the row."
+            f"The outcome {y.name!r} has only one row of the class {listed(alone.tolist())}, which is too "
+            "few to learn from. Check its spelling, merge it with another class, or drop the row."
         )
     if len(classes) > 2 and not many:
         raise ValueError(

@@ -1,6 +1,6 @@
 """The rows that a model learns from, each with what is known about it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Data:
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Data":
         parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)}
-        return Data(**{name: None if part is None else part[rows] for name, part in parts.items()})
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 
     @property
     def is_weighted(self) -> bool:

@@ -129,7 +129,7 @@ class Family:
         return self.predictive(means[0], variances[0], dispersion)
 
     def given_draws(self, etas: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
-        """The distributions under draws of η, outputs × chain × draw × rows, whose average is `distribution`."""
+        """Under draws of η, outputs × chain × draw × rows. Their average is `distribution`."""
         return self.distribution(etas, variances, dispersion)
 
     def expected(self, eta: np.ndarray) -> np.ndarray:

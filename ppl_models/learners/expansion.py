@@ -88,7 +88,7 @@ class Expansion:
         return [(part, slice(end - part.rank, end)) for part, end in zip(self.parts, ends, strict=True)]
 
     def design(self, inputs: Inputs, levers: np.ndarray) -> np.ndarray:
-        """Rows × weights, given each term's multiplier in each row. The rows may run through `inputs` twice."""
+        """Rows × weights, given each term's multiplier in each row, for one output after another."""
         design = np.empty((len(levers), self.size), order="F")
         design[:, : self.terms] = levers
         for part, place in self.placed():

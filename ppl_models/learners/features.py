@@ -128,7 +128,7 @@ class Process:
 
 @dataclass(frozen=True, eq=False)
 class Contrasts:
-    """The plainest variation along one axis: a line, a wave around a circle, or an indicator for each level."""
+    """The plainest variation along one axis: a line, a wave around a circle, or levels' indicators."""
 
     axis: int
     center: np.ndarray

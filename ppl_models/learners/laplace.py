@@ -154,7 +154,7 @@ class Laplace:
         return np.hstack(means), np.hstack(variances)
 
     def held_out_by_fold(self, fold: np.ndarray, alone: np.ndarray) -> np.ndarray:
-        """Folds × outputs × the rows that have a fold: `held_out`'s means, `alone`, without that fold's rows too.
+        """Folds × outputs × rows: `held_out`'s means, `alone`, without that fold's rows too.
 
         A model of the residuals needs that for a fair test: a row pulls the fit toward itself, which pushes
         its neighbours' residuals the other way. Only the first block's rows are left out by fold.
@@ -237,7 +237,7 @@ class Laplace:
     def _condition(
         self, gram: np.ndarray, sums: np.ndarray, among: np.ndarray | None, count: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Set the posterior. For each of `_variances`, return its sum of squares and its degrees of freedom."""
+        """Set the posterior. For each of `_variances`, return its squares and its degrees of freedom."""
         expansion, prior, gram = self.expansion, self.expansion.prior_variances, gram / self.noise
         if among is not None:
             roots = group_effects.covariance_roots(among / self.noise, self.group_variance)

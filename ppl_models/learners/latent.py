@@ -12,7 +12,7 @@ from .laplace import spread_of
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """The weights are N(mean, root rootᵀ), with an upper triangular root. `origin` is added to each output."""
+    """The weights are N(mean, root rootᵀ), with root upper triangular. `origin` is added to each output."""
 
     expansion: Expansion
     origin: np.ndarray
@@ -54,7 +54,7 @@ class Latent:
     def _group_moments(
         self, rows: int, group: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """With the share of the weights' variance that stands: a known group's effect makes up for the rest."""
+        """With the share of the weights' variance that a known group's effect does not make up for."""
         if self.effects is None:
             zeros = np.zeros((self.expansion.outputs, rows))
             return zeros, zeros, zeros + 1

@@ -49,7 +49,7 @@ def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:
 def widened_root(
     fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray, weighted: bool
 ) -> np.ndarray:
-    """The posterior's root, with the sandwich's covariance for the constants and design effects for the parts.
+    """The posterior's root, with the sandwich for the constants and design effects for the parts.
 
     Where the rows are neither weighted nor clustered, the sandwich is trusted only as far as it departs from
     the model by more than its own noise (Ledoit and Wolf 2004).

@@ -1,4 +1,4 @@
-"""Families, weights, groups and gaps in the Bayesian personalized models, against statsmodels and known truths."""
+"""Families, weights, groups and gaps of personalized models, against statsmodels and known truths."""
 
 import numpy as np
 import pandas as pd

@@ -51,7 +51,7 @@ class BayesianPersonalized(Effects, ShiftAware):
 
     @one_blas_thread()
     def coefficients(self, X: Any) -> pd.DataFrame:
-        """One row of coefficients for each row of X. Without the predictors, the intercept is that of the lines."""
+        """Each row's coefficients. If X has no predictors, the intercept is that of the lines."""
         return self._by_rows(X, lambda law, values: [each.mean(law)[:, None] for each in values])[0]
 
     @one_blas_thread()
@@ -69,8 +69,8 @@ class BayesianPersonalized(Effects, ShiftAware):
         law = self.law_
         if law.draws * len(table) * len(terms) > MAX_DRAWN_CELLS:
             raise ValueError(
-                f"{law.draws:,} draws of {len(terms):,} coefficients in {len(table):,} rows are more than the "
-                f"limit of {MAX_DRAWN_CELLS:,} numbers. Pass fewer rows, or use coefficient_interval."
+                f"{law.draws:,} draws of {len(terms):,} coefficients in {len(table):,} rows are more than "
+                f"the limit of {MAX_DRAWN_CELLS:,} numbers. Pass fewer rows, or use coefficient_interval."
             )
         weights, draws = (
             [law.weights(k) for k in range(len(law.factors))],
@@ -180,8 +180,8 @@ class BayesianPersonalized(Effects, ShiftAware):
                     nonlinear=self.nonlinear,
                 )
             )
-        factors, rows = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
-        self.law_ = Law(family, factors, encoder, self.groups_, self.exposure_position_, rows, shape, seed)
+        factors, count = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
+        self.law_ = Law(family, factors, encoder, self.groups_, self.exposure_position_, count, shape, seed)
         held_out = np.full((len(self.outcome_), 2, family.outputs), np.nan)
         for each, last in zip(
             trained, np.cumsum([factor.latent.expansion.outputs for factor in factors]), strict=True

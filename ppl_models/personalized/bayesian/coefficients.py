@@ -1,4 +1,4 @@
-"""Each coefficient in the user's units is a linear function of the weights, so all its summaries are exact."""
+"""Each coefficient in the user's units is a linear function of the weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -31,14 +31,15 @@ class Effects(PerRowModel):
 
     "link" gives the coefficients themselves, which with an identity link are in the outcome's units. "ratio"
     gives their exponentials: rate ratios or odds ratios. "outcome" gives the average change in the outcome's
-    mean, or in a class's probability, along each row's line, for each unit of a predictor or from its first level.
+    mean, or in a class's probability, along each row's line,
+    for each unit of a predictor or from its first level.
     """
 
     law_: Law
 
     @one_blas_thread()
     def summary(self, confidence: float = 0.9, scale: str = "link") -> pd.DataFrame:
-        """Each coefficient's average over the population of the training rows, and the probability that it varies."""
+        """Each coefficient's average over the training rows' population, and the probability that it varies."""
         check_is_fitted(self)
         law, terms = self.law_, self._reported(scale)
         if scale == "outcome":
@@ -55,7 +56,7 @@ class Effects(PerRowModel):
     def effects(
         self, X: Any = None, by: str | int | None = None, confidence: float = 0.9, scale: str = "link"
     ) -> pd.DataFrame:
-        """Each coefficient averaged over the rows of X, or the training rows, within each level of the column `by`.
+        """Each coefficient averaged over X, or the training rows, within each level of the column `by`.
 
         A number with many values is cut at its quartiles.
         """
@@ -64,7 +65,7 @@ class Effects(PerRowModel):
         if by is not None:
             if isinstance(by, str) and by not in table.names:
                 raise ValueError(
-                    f"by must be a column that the model was fitted on, {listed(table.names, 20)}, not {by!r}."
+                    f"by must be one of the model's columns, {listed(table.names, 20)}, not {by!r}."
                 )
             level, labels = _levels(table, table.position(by))
         shares = (level == np.arange(len(labels))[:, None]) * weight
@@ -83,7 +84,7 @@ class Effects(PerRowModel):
         column, values = table.columns[j], pd.Series(everything.values[:, j]).dropna()
         grid = np.sort(values.value_counts().index[: 2 * GRID])
         if column.kind != "category" and values.nunique() > GRID:
-            grid = np.linspace(*values.quantile([0.005, 0.995]), GRID)
+            grid = np.linspace(values.quantile(0.005), values.quantile(0.995), GRID)
         stacked = _stacked([_with_values(table, {j: value}) for value in grid])
         shares = np.kron(np.eye(len(grid)), weight / weight.sum())
         frame = self._by_cells(stacked, shares, list(column.decode(grid)), confidence, scale)

@@ -76,7 +76,7 @@ class Encoder:
         return self.imputer.variance(known, np.pad(slopes, padding))
 
     def _with_gaps(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """The terms beside the numbers' coordinates, which help to fill each other's gaps; and the coordinates."""
+        """The terms beside the numbers' coordinates, which fill each other's gaps; and all coordinates."""
         columns = table.select(self.positions)
         columns.require_finite(allow_missing=True)
         u, fills = self.coordinates.read(columns), self.coordinates.fills[:, self._helps]

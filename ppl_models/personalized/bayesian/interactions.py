@@ -83,7 +83,7 @@ def weigh_interactions(
         ]
         share = np.where(share > MIN_SHARE, share, 0)[:, None]
         precision = information + mass / WIDE / state.inflation[:, None] + 1 / variances[-1]
-        # Where the search chose a part, add what its prior shrank away, and the error of having chosen its shape.
+        # For a chosen part, add what its prior shrank away, and the error of having chosen its shape.
         chosen = np.array(
             [allowed[b, term] and (term, basis.axis) not in rules.specified for term in range(len(terms))]
         )

@@ -119,7 +119,7 @@ class Law:
         rng: np.random.Generator,
         held_out: np.ndarray | None = None,
     ) -> tuple[np.ndarray, ...]:
-        """Draws of the linear predictors, outputs × draws × rows; their further variance; and the dispersion."""
+        """Draws of the linear predictors, outputs × draws × rows; their further variance; the dispersion."""
         inputs, group, found = self.encoder.inputs(table), self.group(table), []
         forests = self.forests(inputs, held_out)
         for factor, own, offset, forest in zip(
@@ -153,7 +153,7 @@ class Law:
         """The outcome's distribution under each draw of the weights: chain × draw × row.
 
         LOO reads a row's influence from the spread of its draws. So training rows come with `held_out`: their
-        forests' values, and the share of that spread which they could have influenced. The rest is integrated.
+        forests' values, and the share of that spread that they could influence. The rest is integrated.
         """
         eta, blur, dispersion = self.predictors(
             table, weights, rng, None if held_out is None else held_out[:, 0]

@@ -74,7 +74,7 @@ class Library:
         return candidates
 
     def main_effects(self, state: Residuals, part: Part) -> list[Part]:
-        """For a slope's part: the level's functions of its covariates and of its predictor that are not in yet."""
+        """For a slope's part: the level's missing functions of its covariates and of its predictor."""
         expansion, rules = state.fit.expansion, self.rules
         if expansion.is_intercept(part.term):
             return []
@@ -100,7 +100,7 @@ class Library:
         return len(basis.axes) == 1 and axis.kind not in ("number", "angle") and axis.levels <= MAX_LEVELS
 
     def _screen(self, state: Residuals) -> np.ndarray:
-        """Axes × terms: the evidence for a different coefficient in each bin, in standard errors above chance."""
+        """Axes × terms: the evidence for a coefficient in each bin, in standard errors above chance."""
         scores, masses = state.by_row(state.levers * state.residual[:, None]), state.by_row(state.levers**2)
         squares = np.array(
             [np.mean((each @ scores) ** 2 / (each @ masses + 1e-9), axis=0) for each in self.bins]
@@ -110,7 +110,7 @@ class Library:
         return (np.cbrt(squares / usual) - 1) * np.sqrt(4.5 * freedom)  # Wilson and Hilferty
 
     def _kernels(self, parts: list[Part], axes: list[int]) -> list[Kernel]:
-        """Each axis at three lengths, pairs, all together, and those in use rescaled or with one more axis."""
+        """Each axis at three lengths, pairs, all together, and those in use rescaled or extended."""
         paired = axes[: min(MAX_PAIRED, len(self.inputs) // ROWS_PER_PAIRED_AXIS)]
         kernels: list[Kernel] = [(self._factor(axis, length),) for axis in axes for length in LENGTHS]
         kernels += [tuple(map(self._factor, pair)) for pair in combinations(sorted(paired), 2)]

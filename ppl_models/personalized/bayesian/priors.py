@@ -87,7 +87,7 @@ def with_priors(
 
 
 def _tilted(name: str, prior: LogPrior, mean: float, std: float) -> tuple[float, float, np.ndarray]:
-    """The mean, standard deviation and quantiles of a normal likelihood times the prior, on a shrinking grid."""
+    """The mean, deviation and quantiles of a normal likelihood times the prior, on a shrinking grid."""
     spaced = np.sinh(np.linspace(-12, 12, 4 * GRID))
     grid = np.unique([mean + std * spaced, std * spaced / 100])
     for _ in range(ZOOMS):

@@ -34,7 +34,7 @@ class Remainder:
 def find_remainder(
     fit: Laplace, alone: np.ndarray, relevance: np.ndarray, rng: np.random.Generator
 ) -> tuple[Remainder, np.ndarray] | None:
-    """With the first rows' linear predictors from folds that did not see them; or None if it does not help."""
+    """With the first rows' linear predictors from folds that did not see them; None if it does not help."""
     inputs, count = fit.inputs[:MAX_ROWS], min(len(fit.y), MAX_ROWS)
     if count < MIN_ROWS or not inputs.u.shape[1]:
         return None

@@ -59,7 +59,7 @@ class Search:
         return state
 
     def _inflation(self, state: Residuals, part: Part) -> float:
-        """Differences between groups inflate a term's scores, but are the very evidence for a part by group."""
+        """Differences between groups inflate a term's scores, but are the evidence for a part by group."""
         return 1.0 if self.rules.follows_group(part.basis) else float(state.inflation[part.term])
 
     def _add(self, state: Residuals, candidates: list[Part]) -> float:
@@ -166,7 +166,7 @@ class Search:
 
 
 def _collinear_variance(x: np.ndarray) -> float:
-    """A start for the slopes' prior that lets a contrast of collinear terms, as of a year and its square, show."""
+    """A start for the slopes' prior that admits collinear terms, such as a year and its square."""
     if not 2 < x.shape[1] < min(len(x) / 5, 200):
         return 1 / x.shape[1]
     spectrum = np.linalg.eigvalsh(x.T @ x / len(x))

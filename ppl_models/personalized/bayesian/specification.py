@@ -47,7 +47,7 @@ def read_rules(vary: Any, table: Table, encoder: Encoder, group: int | None, out
         ):
             if (j := table.position(covariate)) not in encoder.covariates:
                 raise ValueError(
-                    f"vary lets {name!r} vary with {covariate!r}, which is no covariate. Add it to covariates."
+                    f"vary lets {name!r} vary with {covariate!r}, which is no covariate. Name it as one."
                 )
             # The covariate's own effect comes too, or its interaction would stand in for it.
             columns = [*term_columns(name, table, encoder, "vary"), width - 1]
@@ -78,7 +78,7 @@ def read_priors(priors: Any, table: Table, encoder: Encoder, outputs: int) -> di
 
 
 def sequence_of(data: Data) -> np.ndarray | None:
-    """Each row's place in time: its date, or else its place in the table unless that is sorted by the outcome."""
+    """Each row's place in time: its date, or its place in a table that is not sorted by the outcome."""
     for column, values in zip(data.table.columns, data.table.values.T, strict=True):
         if column.kind == "date":
             return np.nan_to_num(values)

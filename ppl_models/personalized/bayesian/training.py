@@ -149,7 +149,7 @@ def _laplace(
 
 
 def _main_effects(expansion: Expansion, inputs: Inputs, rules: Rules) -> list[Part]:
-    """Each covariate's own line is always in, since even a weak one confounds a predictor that goes with it."""
+    """Each covariate's own line is always in: even a weak one confounds a predictor that goes with it."""
     axes = [
         k
         for k in np.flatnonzero(rules.is_covariate & ~np.isin(rules.sources, rules.term_sources)).tolist()
