@@ -10,7 +10,7 @@ from ..data.gaps import Imputer
 from ..families.base import Family
 from ..learners.group_effects import GroupEffects
 from .drift import Drift, Features
-from .experts import Experts, Opinions
+from .experts import PROCESS_ROWS, Experts, Opinions
 from .inputs import Inputs
 from .noise import NoiseCues
 from .outcome import Outcome
@@ -90,7 +90,7 @@ class Factor:
             stack, effects = _with_groups(stack, evidence, outcome, present)
 
         mean, variance, dispersion = stack(evidence)
-        usual = np.quantile([variance, held.variance], 0.95, axis=1)
+        usual = np.array([np.quantile(variance, 0.95), np.quantile(held.variance[:PROCESS_ROWS], 0.99)])
         moments = Moments(
             mean,
             np.minimum(variance, usual[0]) + (effects.prior_variance if effects else 0),
