@@ -39,7 +39,7 @@ class Effects(PerRowModel):
 
     @one_blas_thread()
     def summary(self, confidence: float = 0.9, scale: str = "link") -> pd.DataFrame:
-        """Each coefficient's average over the training rows' population, and the probability that it varies."""
+        """Each coefficient's average over the training rows, and the probability that it varies."""
         check_is_fitted(self)
         law, terms = self.law_, self._reported(scale)
         if scale == "outcome":

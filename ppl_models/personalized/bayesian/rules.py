@@ -29,7 +29,7 @@ class Rules:
     group_axes: tuple[int, ...] = ()
 
     def allows(self, term: int, axes: tuple[int, ...]) -> bool:
-        """Slopes follow covariates other than their own column. The level follows covariates or predictors."""
+        """Slopes follow covariates, but not their own column. The level follows either kind alone."""
         source, covariates = self.term_sources[term % len(self.term_sources)], self.is_covariate[list(axes)]
         if source < 0:
             return bool(covariates.all() or not covariates.any())

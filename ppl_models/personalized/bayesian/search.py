@@ -18,6 +18,7 @@ from .rules import Rules
 MAX_ROUNDS = 6
 MAX_WEIGHTS = 500
 MIN_GAIN = 0.005  # nats a row, for another round
+SETTLED = 0.15  # a change in the log dispersion
 MAX_NOISE = 100.0  # of one row, in the linear predictor
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
 
@@ -45,11 +46,11 @@ class Search:
             self.fit.update(20, 0.5)
         state = Residuals.of(self.fit, self.sequence)
         for _ in range(3 if self.fit.family.has_dispersion else 0):  # the mean and the dispersion in turn
-            before = self.fit.fitted
+            before = self.fit.dispersion * self.fit.noise
             self._reweigh(state, first=True)
             self.fit.update(5, 0.5)
             state = Residuals.of(self.fit, self.sequence)
-            if np.square(self.fit.solved.whitened(self.fit.fitted - before)).sum() < 1:
+            if abs(np.log(self.fit.dispersion * self.fit.noise / before).mean()) < SETTLED:
                 break
         for self.rounds in progress(range(rounds if self.library.bins else 0), "Searching"):  # noqa: B020
             gained = self._add(state, self.library.candidates(state))
