@@ -148,6 +148,11 @@ class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
         self.inference, self.density_ratio = inference, density_ratio
         self.draws, self.chains, self.random_state = draws, chains, random_state
 
+    @property
+    def row_weights_(self) -> np.ndarray:
+        """Classes have no noise that could differ between rows."""
+        return np.ones(len(self.outcome_))
+
     def _family(self, data: Data) -> Family:
         if len(np.unique(data.y)) < len(self.classes_):
             raise ValueError(

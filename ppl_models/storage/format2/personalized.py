@@ -188,6 +188,8 @@ class BayesianPersonalizedRegressor(Personalized, ppl_models.BayesianPersonalize
 
 
 class BayesianPersonalizedClassifier(Personalized, ppl_models.BayesianPersonalizedClassifier):  # type: ignore[misc]
+    row_weights_: Any = None
+
     _distribution = Classifier._distribution
 
     def _logit(self, table: Table) -> np.ndarray:
