@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.design import usable_scale
 from ..data.tables import Table
 from ..shift.base import compared_columns
 from .protocols import LearnsDrift
 from .support import all_terms, beyond_support
-
-DRAWS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,28 +35,28 @@ class Extrapolation:
 
     @classmethod
     def measure(
-        cls, model: Any, source: Table, target: Table, weights: Any, overshoot: np.ndarray
+        cls, model: Any, source: Table, target: Table, weights: Any, overshoot: np.ndarray, noise: np.ndarray
     ) -> "Extrapolation":
-        """`weights` is subgroups × the target's rows, and `overshoot` those rows × outputs."""
+        """`weights` is subgroups × rows, `overshoot` rows × outputs, and `noise` each output's variance."""
 
         def average(values: np.ndarray) -> np.ndarray:
             return weights @ values.reshape(len(target), -1) / weights.sum(axis=1)[:, None]
 
-        draws, unlabelled = (
-            model._drift_draws(target, DRAWS) if isinstance(model, LearnsDrift) else ([0 * overshoot], 1)
-        )
+        effect, labels = model._drift_effect(target) if isinstance(model, LearnsDrift) else (0 * overshoot, 0)
         x_source, x_target, names = all_terms(
             compared_columns(model, source), compared_columns(model, target)
         )
         beyond = beyond_support(x_source, x_target)
         outside, passes = beyond > 0, (x_target < x_source.min(axis=0)) | (x_target > x_source.max(axis=0))
         often = pd.Series((weights.sum(axis=0) * outside) @ passes, names).nlargest(3)
-        moves = np.array([average(each) for each in draws])
+        # The error of a mean of labels, as far as the model followed them: an empirical Bayes variance.
+        moved, share = average(effect), (weights > 0).sum(axis=1) / len(target)
+        variance, unlabelled = noise / max(labels, 1) / share[:, None], 1 / np.sqrt(1 + labels)
         return cls(
             average(outside)[:, 0],
             unlabelled * average(np.minimum(beyond / 2, 1))[:, 0],
             unlabelled * average(overshoot * outside[:, None]),
-            moves.mean(axis=0),
-            moves.std(axis=0),
+            moved,
+            np.abs(moved) * np.sqrt(variance / usable_scale(moved**2 + variance)),
             list(often.index[often > often.max() / 3]),
         )

@@ -54,7 +54,7 @@ class CrossFitted(Protocol):
 
 @runtime_checkable
 class LearnsDrift(Protocol):
-    def _drift_draws(self, table: Table, count: int) -> tuple[np.ndarray, float]: ...
+    def _drift_effect(self, table: Table) -> tuple[np.ndarray, int]: ...
 
 
 @runtime_checkable

@@ -79,7 +79,8 @@ class Transfer:
         asked, averaging = _few(target, population.subgroup, SAMPLED_ROWS), population.averaging
         overshoot = np.abs(predicted - predicted.clip(held_out.min(axis=0), held_out.max(axis=0)))[asked]
         samples = data.table[kept], population.table[asked]
-        extrapolation = Extrapolation.measure(model, *samples, averaging[:, asked], overshoot)
+        noise = np.average((outcome - held_out) ** 2, axis=0, weights=data.weight)
+        extrapolation = Extrapolation.measure(model, *samples, averaging[:, asked], overshoot, noise)
 
         features = Features.fit(pool(source[kept], target[asked])[0], len(source))
         unmoved = predicted - extrapolation.moved[population.subgroup]  # the source's rows have not drifted

@@ -247,25 +247,18 @@ class Stacked(ShiftAware):
             spreads.append(spread / np.sqrt(np.median(factor.noise(moments))))
         return rows[most_informative(np.hstack(spreads), count)]
 
-    def _drift_draws(self, table: Table, count: int) -> tuple[np.ndarray, float]:
-        """Draws of what the drift adds to the rows' means, and the share of the hedge that labels leave."""
-        if not any(factor.drift for factor in self.factors_):
-            return np.zeros((1, len(table))), 1.0
-        inputs, rng, means = self._inputs(table), np.random.default_rng(0), []
-        for factor in self.factors_:
-            eta = replace(factor, drift=None)(inputs, np.full(len(table), -1), np.zeros(len(table))).mean
-            moves = np.zeros((count + 1, len(table)))
-            if drift := factor.drift:
-                weights = drift.mean + rng.normal(size=(count, len(drift.mean))) @ drift.root.T
-                moves[1:] = weights @ drift.features(inputs.warped, eta).T
-            means.append(eta + moves)
-        moments, offset = self._moments(table), log_exposure(table, self.exposure_position_)
-        moved = (
-            [replace(each, mean=mean[k]) for each, mean in zip(moments, means, strict=True)]
-            for k in range(count + 1)
+    def _drift_effect(self, table: Table) -> tuple[np.ndarray, int]:
+        """What target labels add to the rows' means, and how many labels there were."""
+        if not (labels := max(factor.drift.labels if factor.drift else 0 for factor in self.factors_)):
+            return np.zeros(len(table)), 0
+        as_source, new = (
+            self.reader_(table, self.design_, np.zeros(len(table), bool)),
+            np.full(len(table), -1),
         )
-        expected = np.array([self._expected(self._law(each, offset)) for each in moved])
-        return expected[1:] - expected[0], self.factors_[0].unlabelled
+        offset, inside = log_exposure(table, self.exposure_position_), np.zeros(len(table))
+        before = [replace(factor, drift=None)(as_source, new, inside) for factor in self.factors_]
+        after = [factor(self._inputs(table), new, inside) for factor in self.factors_]
+        return self._expected(self._law(after, offset)) - self._expected(self._law(before, offset)), labels
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}

@@ -49,7 +49,7 @@ class ShiftRegressor(Earlier, ppl_models.ShiftRegressor):
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
 
     _distribution = Regressor._distribution
-    _unanswered = ("_suggest_labels", "_drift_draws", "family_")
+    _unanswered = ("_suggest_labels", "_drift_effect", "family_")
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
