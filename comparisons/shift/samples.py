@@ -86,7 +86,9 @@ def with_means(table: pd.DataFrame, mean: Callable[..., Any] = np.mean) -> pd.Da
 
 
 def main(argv: list[str] | None = None) -> None:
-    args = study_parser(__doc__).parse_args(argv)
+    parser = study_parser(__doc__)
+    if (args := parser.parse_args(argv)).quick:
+        parser.error("this study is of real tables and peers, so it has no quick form")
     numbers = study(list(NUMBERS), list(FOR_NUMBERS), args)
     for score in ("crps", "rmse"):
         ratios = numbers[score].div(numbers[score][list(FOR_NUMBERS)].min(axis=1), axis=0)
