@@ -116,13 +116,10 @@ def grow_tree(
             for step in range(cuts):
                 cut, gain = np.float32(low + (high - low) * (step + phase) / cuts), 0.0
                 for k in range(1, width):
-                    below, left, total = sums_below(own, cut, packed, k, count)
+                    below, left, pull = sums_below(own, cut, packed, k, count)
                     if min_leaf <= below <= count - min_leaf:
-                        gain += (
-                            total
-                            * total
-                            * (1 / (left + ridge) + 1 / (max(weight - left, 1e-6 * weight) + ridge))
-                        )
+                        right = max(weight - float(left), 1e-6 * weight)
+                        gain += float(pull) ** 2 * (1 / (float(left) + ridge) + 1 / (right + ridge))
                 if gain > best:
                     found, best, stand_in = True, gain * (1 + 1e-5), filler
                     column[node], threshold[node] = j, cut

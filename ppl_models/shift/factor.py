@@ -1,6 +1,6 @@
 """The law of one linear predictor: stacked experts, groups' intercepts, drift, and a hedge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,7 +40,7 @@ class Moments:
     dispersion: np.ndarray
     hedge: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Moments":
+    def __getitem__(self, rows: slice | np.ndarray) -> "Moments":
         return Moments(*(part[rows] for part in vars(self).values()))
 
     @classmethod
@@ -168,20 +168,29 @@ class Factor:
 def location_for(
     family: Family, target: np.ndarray, eta: np.ndarray, variance: np.ndarray, dispersion: np.ndarray
 ) -> np.ndarray:
-    """The linear predictor, starting from `eta`, at which the outcome has the mean `target`. By secants."""
-    goal, slope = _linked(family, target), np.ones(len(eta))
-    gap, eta = goal - _linked(family, family.predictive(eta, variance, dispersion).mean()), eta.copy()
+    """The linear predictor, starting from `eta`, at which the outcome has the mean `target`."""
+    return _solve(
+        family, lambda at, rows: family.predictive(at, variance[rows], dispersion[rows]).mean(), target, eta
+    )
+
+
+def _solve(
+    family: Family,
+    mean: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    target: np.ndarray,
+    start: np.ndarray,
+) -> np.ndarray:
+    """Where `mean(at, rows)` meets each row's target, by secants on the link's scale."""
+    goal, slope, at = _linked(family, target), np.ones(len(start)), start.copy()
+    gap = goal - _linked(family, mean(at, np.arange(len(at))))
     for _ in range(12):
-        rows = np.flatnonzero(abs(gap) > 1e-4)
-        if not len(rows):
+        if not len(rows := np.flatnonzero(abs(gap) > 1e-4)):
             break
         step = gap[rows] / slope[rows]
-        eta[rows] += step
-        left = goal[rows] - _linked(
-            family, family.predictive(eta[rows], variance[rows], dispersion[rows]).mean()
-        )
-        slope[rows], gap[rows] = ((gap[rows] - left) / step).clip(0.05, 3), left
-    return eta
+        at[rows] += step
+        left = goal[rows] - _linked(family, mean(at[rows], rows))
+        slope[rows], gap[rows] = ((gap[rows] - left) / step).clip(0.01, 3), left
+    return at
 
 
 def _linked(family: Family, mean: np.ndarray) -> np.ndarray:
@@ -202,19 +211,15 @@ def _variances(opinions: Opinions, inputs: Inputs, imputer: Imputer, slopes: np.
 
 def _calibration(held: Moments, outcome: Outcome) -> float:
     """The shift of the linear predictor that makes the held-out predictions average to the outcome's mean."""
-    rows, family, shift = slice(CALIBRATION_ROWS), outcome.family, 0.0
-    weight = outcome.weight[rows]
-    goal = _linked(family, np.average(outcome.y[rows], weights=weight))
-    for _ in range(4):
-        dist = family.predictive(
-            (held.mean + outcome.offset)[rows] + shift, held.variance[rows], held.dispersion[rows]
-        )
-        shift += (
-            step := float(np.clip(goal - _linked(family, np.average(dist.mean(), weights=weight)), -1, 1))
-        )
-        if abs(step) < 1e-3 or family.link_name == "identity":
-            break
-    return shift
+    held, outcome, family = held[:CALIBRATION_ROWS], outcome[:CALIBRATION_ROWS], outcome.family
+
+    def average(shift: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        dist = family.predictive(held.mean + outcome.offset + shift, held.variance, held.dispersion)
+        return np.average(dist.mean(), weights=outcome.weight, keepdims=True)
+
+    return _solve(
+        family, average, np.average(outcome.y, weights=outcome.weight, keepdims=True), np.zeros(1)
+    ).item()
 
 
 def _with_groups(

@@ -117,6 +117,7 @@ def test_three_rows_are_enough():
 UNEVEN = {
     "mostly zero": lambda rng, a: (rng.random(len(a)) < 0.15) * rng.lognormal(4 + 0.3 * a, 1),
     "a large payout": lambda rng, a: np.where(rng.random(len(a)) < 0.1, 50_000, rng.gamma(4, 125 + 0 * a)),
+    "a few prices": lambda rng, a: (rng.random(len(a)) < 0.1) * rng.choice([100, 250, 900], len(a)),
     "one code": lambda rng, a: np.append(9999, rng.normal(a[1:])),
     "long tail": lambda rng, a: rng.lognormal(0.5 * a, 2),
     "rare counts": lambda rng, a: rng.poisson(0.1 * np.exp(0.5 * a)),
