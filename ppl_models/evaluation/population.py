@@ -11,6 +11,7 @@ from ..base.estimator import Model
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_number
 from ..core.threads import one_blas_thread
+from ..data.design import usable_scale
 from ..data.outcomes import as_series
 from ..data.sample import read_weights
 from ..data.tables import Table, as_frame
@@ -112,7 +113,16 @@ def _subgroup_means(transfer: Transfer, confidence: float) -> Iterator[np.ndarra
         se, half = transfer.margins(
             subgroup, errors, rows, np.hypot(doubt, beyond.drift[subgroup]), confidence
         )
-        yield np.column_stack([mean, se, mean - half, mean + half, doubt])
+        skewness = np.sum((transfer.weights(subgroup)[:, None] * errors / usable_scale(se)) ** 3, axis=0)
+        down, up = (
+            np.maximum(half, se * _skewed(half / usable_scale(se), side * skewness)) for side in (-1, 1)
+        )
+        yield np.column_stack([mean, se, mean - down, mean + up, doubt])
+
+
+def _skewed(critical: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The upper critical value for a skewed mean (Johnson 1978), whose low estimates look too precise."""
+    return critical + skewness.clip(-1, 1) * (2 * critical**2 + 1) / 6
 
 
 def _quantile_levels(statistic: Any, model: Model) -> np.ndarray | None:

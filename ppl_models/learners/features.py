@@ -225,6 +225,7 @@ def correlations(kernel: Kernel, coordinates: Coordinates, left: np.ndarray, rig
     """The Matérn 5/2 correlation of points on the kernel's axes. Angles are as far apart as their chord."""
     axes, lengths = [axis for axis, _ in kernel], np.array([length for _, length in kernel]) / np.sqrt(5)
     categorical, circular = coordinates.categorical[axes], coordinates.circular[axes]
+    unrelated = np.array([length <= UNRELATED for _, length in kernel])
 
     def embedded(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         waves = [np.sqrt(2) * wave(points[:, circular]) / lengths[circular] for wave in (np.cos, np.sin)]
@@ -236,13 +237,15 @@ def correlations(kernel: Kernel, coordinates: Coordinates, left: np.ndarray, rig
     here, there = np.column_stack(embedded(left)), np.vstack([-2 * z.T, ones, squares])
     for block in row_blocks(len(left), len(right), CACHE_CELLS):
         squared, out = here[block] @ there, result[block]
+        for k in np.flatnonzero(categorical & ~unrelated):
+            squared += (left[block, k, None] != right[:, k]) / lengths[k] ** 2
         distance = np.sqrt(squared.clip(0, 2500, out=squared))  # smaller correlations are slow to compute
         np.exp(np.negative(distance, out=out), out=out)
         squared *= 1 / 3
         squared += distance
         squared += 1
         out *= squared
-        for k in np.flatnonzero(categorical):
+        for k in np.flatnonzero(categorical & unrelated):
             out *= left[block, k, None] == right[:, k]
     return result
 
