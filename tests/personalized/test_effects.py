@@ -32,6 +32,7 @@ def test_a_specified_interaction_is_that_of_least_squares(rng):
     contrast = model.contrast("smokes", {"sex": "M"}, {"sex": "F"})
     assert contrast["estimate"] == pytest.approx(reference.params[name], abs=reference.bse[name] / 2)
     assert error(contrast) == pytest.approx(reference.bse[name], rel=0.15)
+    assert model.effects(by=["sex", "age"]).loc["dose"].shape == (8, 3)
     by_sex = model.effects(by="sex").loc["smokes[yes]", "estimate"]
     assert by_sex["M"] - by_sex["F"] == pytest.approx(contrast["estimate"], abs=0.02)
 

@@ -54,25 +54,23 @@ class Effects(PerRowModel):
 
     @one_blas_thread()
     def effects(
-        self, X: Any = None, by: str | int | None = None, confidence: float = 0.9, scale: str = "link"
+        self, X: Any = None, by: Any = None, confidence: float = 0.9, scale: str = "link"
     ) -> pd.DataFrame:
-        """Each coefficient averaged over X, or the training rows, within each level of the column `by`.
+        """Each coefficient averaged over X, or the training rows, within each level of the columns `by`.
 
         A number with many values is cut at its quartiles.
         """
         table, weight = self._population(X, MAX_ROWS, scale)
-        level, labels = np.zeros(len(table), int), ["all"]
-        if by is not None:
-            if isinstance(by, str) and by not in table.names:
-                raise ValueError(
-                    f"by must be one of the model's columns, {listed(table.names, 20)}, not {by!r}."
-                )
-            level, labels = _levels(table, table.position(by))
-        shares = (level == np.arange(len(labels))[:, None]) * weight
-        frame = self._by_cells(table, shares / shares.sum(axis=1, keepdims=True), labels, confidence, scale)
-        return (
-            frame.droplevel(1) if by is None else frame.rename_axis(["term", table.names[table.position(by)]])
+        columns = [] if by is None else [by] if np.isscalar(by) else list(by)
+        if unknown := [each for each in columns if isinstance(each, str) and each not in table.names]:
+            raise ValueError(f"by names {listed(unknown)}, but the model has {listed(table.names, 20)}.")
+        keys = [_levels(table, table.position(each)) for each in columns] or [np.zeros(len(table))]
+        grouped = pd.Series(weight).groupby(keys, observed=True)
+        shares = (grouped.ngroup().to_numpy() == np.arange(grouped.ngroups)[:, None]) * weight
+        frame = self._by_cells(
+            table, shares / shares.sum(axis=1, keepdims=True), grouped.size().index, confidence, scale
         )
+        return frame if columns else frame.droplevel(1)
 
     @one_blas_thread()
     def effect_curve(
@@ -87,7 +85,7 @@ class Effects(PerRowModel):
             grid = np.linspace(values.quantile(0.005), values.quantile(0.995), GRID)
         stacked = _stacked([_with_values(table, {j: value}) for value in grid])
         shares = np.kron(np.eye(len(grid)), weight / weight.sum())
-        frame = self._by_cells(stacked, shares, list(column.decode(grid)), confidence, scale)
+        frame = self._by_cells(stacked, shares, pd.Index(list(column.decode(grid))), confidence, scale)
         return frame.rename_axis(["term", "value"])
 
     @one_blas_thread()
@@ -119,7 +117,7 @@ class Effects(PerRowModel):
             np.kron([[1, -1]], weight / weight.sum()),
         )
         terms = named_terms(self._reported(scale), term, table)
-        frame = self._by_cells(stacked, shares, [""], confidence, scale, terms).droplevel(1)
+        frame = self._by_cells(stacked, shares, pd.Index([""]), confidence, scale, terms).droplevel(1)
         return frame.iloc[0] if len(frame) == 1 else frame
 
     def _terms(self) -> list[Term]:
@@ -175,7 +173,7 @@ class Effects(PerRowModel):
         self,
         table: Table,
         shares: np.ndarray,
-        labels: list[Any],
+        labels: pd.Index,
         confidence: float,
         scale: str,
         terms: list[Term] | None = None,
@@ -189,8 +187,12 @@ class Effects(PerRowModel):
                 Values.in_rows(law.factors[term.factor], term, inputs).combined(shares) for term in terms
             ]
             found = self._estimates(values, confidence, scale)
-        index = pd.MultiIndex.from_product([[term.name for term in terms], labels], names=["term", None])
-        return pd.DataFrame(np.vstack([np.empty((0, 3)), *found]), index, COLUMNS)
+        names = pd.Index([term.name for term in terms], name="term").repeat(len(labels))
+        cells = labels[np.tile(np.arange(len(labels)), len(terms))]
+        levels = [pd.Index(list(cells.get_level_values(k)), name=name) for k, name in enumerate(cells.names)]
+        return pd.DataFrame(
+            np.vstack([np.empty((0, 3)), *found]), pd.MultiIndex.from_arrays([names, *levels]), COLUMNS
+        )
 
     def _estimates(self, values: list[Values], confidence: float, scale: str = "link") -> list[np.ndarray]:
         """For each, its values × the estimate and the two bounds."""
@@ -218,16 +220,14 @@ def named_terms(terms: list[Term], name: str, table: Table) -> list[Term]:
     return found
 
 
-def _levels(table: Table, j: int) -> tuple[np.ndarray, list[Any]]:
-    column, values = table.columns[j], pd.Series(table.values[:, j])
+def _levels(table: Table, j: int) -> pd.Series:
+    column = table.columns[j]
+    values = pd.Series(column.decode(table.values[:, j]), name=column.name)
     if values.isna().all():
         raise ValueError(f"X has no values of {column.name!r}, so its rows cannot be split by it.")
     if column.kind == "category" or values.nunique() <= MAX_LEVELS:
-        level, distinct = pd.factorize(values, sort=True)
-        return level, list(column.decode(distinct.to_numpy()))
-    cut = pd.qcut(pd.Series(column.decode(values.to_numpy())), QUANTILES, duplicates="drop")
-    level, distinct = pd.factorize(cut, sort=True)
-    return level, list(distinct)
+        return values
+    return pd.qcut(values, QUANTILES, duplicates="drop")
 
 
 def _with_values(table: Table, settings: Mapping[int, float]) -> Table:
