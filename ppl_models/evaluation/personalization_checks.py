@@ -132,7 +132,7 @@ def _slopes(model: Any, bayesian: Any, gain: pd.Series, averaging: Averaging) ->
 def _finds_only_curves(bayesian: Any) -> bool:
     """A model of lines can mimic a curve in a predictor by varying its slope with a related covariate."""
     slopes = [p for term, p in bayesian.variation_probability_.items() if not is_level(bayesian, term)]
-    return bool(bayesian.remainder_share_ > 0 and max(slopes) < 0.5)
+    return bool(bayesian.remainder_share_ > 0 and max(slopes) < CLEAR)
 
 
 def _training_sample(model: Any) -> Sample:

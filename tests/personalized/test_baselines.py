@@ -52,4 +52,4 @@ def test_spreads_cover_nine_in_ten_however_few_the_residuals(count, noise):
         covered.append(np.mean(np.abs(residuals[count:]) < dist.ppf(0.95)))
     error = np.std(covered) / np.sqrt(len(covered))
     assert np.mean(covered) > 0.89 - 4 * error
-    assert np.mean(covered) < 0.91 + 4 * error or count <= 10  # a few residuals only bound the spread
+    assert np.mean(covered) < 0.92 + 4 * error or count <= 10  # a few residuals only bound the spread

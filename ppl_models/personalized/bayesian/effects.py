@@ -61,7 +61,7 @@ class Effects(PerRowModel):
         A number with many values is cut at its quartiles.
         """
         table, weight = self._population(X, MAX_ROWS, scale)
-        columns = [] if by is None else [by] if np.isscalar(by) else list(by)
+        columns: list[Any] = [] if by is None else [by] if np.isscalar(by) else list(by)
         if unknown := [each for each in columns if isinstance(each, str) and each not in table.names]:
             raise ValueError(f"by names {listed(unknown)}, but the model has {listed(table.names, 20)}.")
         keys = [_levels(table, table.position(each)) for each in columns] or [np.zeros(len(table))]
