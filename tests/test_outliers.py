@@ -46,10 +46,10 @@ def test_a_small_group_with_far_outcomes_is_learned(model):
 def test_rows_that_are_left_out_are_named_and_can_still_be_diagnosed():
     X, y = table(200, 0)
     y[[5, 17]] = 9999
-    with pytest.warns(UserWarning, match="rows 105, 117, and no column explains it"):
+    with pytest.warns(UserWarning, match="rows 105, 117, with 9999"):
         fitted = fit(MODELS[1], X.set_axis(X.index + 100), y)
     assert np.isfinite(fitted.log_likelihood()).all()
-    assert fitted.row_weights_[[5, 17]].max() < 1e-6
+    assert fitted.left_out_ == (5, 17)
 
 
 def test_a_code_hides_neither_behind_a_real_group_nor_in_one_site():
@@ -58,7 +58,7 @@ def test_a_code_hides_neither_behind_a_real_group_nor_in_one_site():
     y[[0, 3, 43, 83]] = 9999
     y[X.index[X["site"] == "site 7"][:6]] -= 100
     X.loc[X.index[X["site"] == "site 7"][:6], "site"] = "site 8"
-    with pytest.warns(UserWarning, match="no column explains it"):
+    with pytest.warns(UserWarning, match="far from all others"):
         assert fit(MODELS[1], X, y).left_out_ == (0, 3, 43, 83)
 
 

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..core.notices import listed
-from .columns import Column
+from .columns import Column, infer_column
 from .tables import Table, digest, labels_of
 
 MAX_CLASSES = 50
@@ -55,6 +55,10 @@ def _is_reordered(labels: pd.Index, X: Any) -> bool:
 
 
 def read_numbers(y: pd.Series) -> np.ndarray:
+    if infer_column(str(y.name), y).kind == "category" and pd.to_numeric(y, errors="coerce").isna().all():
+        raise ValueError(
+            f"The outcome {y.name!r} holds {listed(y.dropna().unique())}, and no numbers. Use a classifier."
+        )
     column, values = Column(str(y.name)).encode(y)
     Table((column,), values[:, None], index=y.index).require_finite("y")
     return values.copy()

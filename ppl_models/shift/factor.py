@@ -151,7 +151,7 @@ class Factor:
             effect, doubt = self.effects.moments(group)
             mean, variance = mean + effect[0], variance + doubt[0]
         moments = Moments(mean, variance, dispersion, hedge + drifting)
-        learned = self.noise(moments) if self.stack.family.has_dispersion else variance
+        learned = variance + dispersion * self.stack.family.has_dispersion
         return replace(moments, hedge=moments.hedge + learned * min(SMALL_SOURCE / self.rows, 1))
 
     def noise(self, moments: Moments) -> np.ndarray:

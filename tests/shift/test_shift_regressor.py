@@ -275,3 +275,12 @@ def test_bad_labels_and_requests_name_their_cause(shifted):
         ppl.suggest_labels(model, target, n=1001)
     with pytest.raises(TypeError, match="not LeastSquaresRegressor"):
         ppl.suggest_labels(ppl.LeastSquaresRegressor().fit(x, y), x)
+
+
+def test_the_unit_of_the_exposure_changes_nothing(rng):
+    X = pd.DataFrame({"x": rng.normal(size=80), "days": rng.uniform(1000, 9000, 80)})
+    y = rng.poisson(X["days"] * np.exp(X["x"] / 2) / 200)
+    tables = X, X.assign(days=X["days"] / 365)
+    days, years = (ppl.ShiftRegressor(exposure="days").fit(each, y).predict_dist(each) for each in tables)
+    np.testing.assert_allclose(days.std(), years.std(), rtol=0.1)
+    assert np.median(days.var() / days.mean()) < 3
