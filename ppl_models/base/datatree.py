@@ -11,7 +11,7 @@ from ..core.threads import row_blocks
 from ..learners.posterior import Posterior
 
 if TYPE_CHECKING:
-    from .estimator import Model
+    from .model import Model
 
 MAX_POINTWISE_CELLS = 100_000_000
 SAMPLE = ("chain", "draw")

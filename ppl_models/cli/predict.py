@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 
 import ppl_models as ppl
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..data.columns import Column
 from .inputs import Input
 from .outputs import publish, row_results

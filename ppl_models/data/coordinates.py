@@ -96,10 +96,6 @@ class Coordinates:
     def read(self, table: Table) -> np.ndarray:
         return _read(list(self.axes), table)
 
-    def arranged(self, order: np.ndarray) -> "Coordinates":
-        axes = tuple(self.axes[k] for k in order)
-        return Coordinates(axes, self.fills[:, order], self.lowest[order], self.highest[order])
-
     def filled(self, u: np.ndarray, axes: list[int] | slice = slice(None)) -> np.ndarray:
         """Points on the axes, where the rows take turns among the fills for a missing value."""
         return np.where(np.isnan(u), self.fills[:, axes][np.arange(len(u)) % FILLS], u)

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Classifier, Model, Regressor
+from ..base.estimator import Classifier, Regressor
+from ..base.model import Model
 from ..core.notices import warn
 from ..data.outcomes import as_series, read_numbers
 from ..data.tables import Table

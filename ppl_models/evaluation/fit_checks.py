@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.notices import listed
 from ..core.threads import row_blocks
 from ..learners.posterior import Posterior

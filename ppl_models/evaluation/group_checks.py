@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..base.estimator import Classifier, Model
+from ..base.estimator import Classifier
+from ..base.model import Model
 from ..data.design import with_intercept
 from ..data.groups import Groups
 from ..data.tables import Table

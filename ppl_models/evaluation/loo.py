@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.notices import listed, progress
 from ..core.threads import row_blocks
 from ..data.folds import originals

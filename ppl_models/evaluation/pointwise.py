@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.threads import row_blocks
 from ..data.folds import originals
 from ..families.distributions import Predictive, normal

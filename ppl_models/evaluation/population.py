@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_number
 from ..core.threads import one_blas_thread

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.notices import listed
 from ..data.outcomes import as_series
 from ..data.sample import read_weights

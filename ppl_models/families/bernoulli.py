@@ -7,7 +7,7 @@ from scipy import special
 
 from ..core.graphs import Tensor, softplus
 from .base import Family
-from .distributions import Classes
+from .classes import Classes
 
 NODES, WEIGHTS = special.roots_hermitenorm(20)
 

@@ -10,7 +10,7 @@ from scipy import special
 from ..core.graphs import Tensor, pt
 from .base import MIN_INFORMATION, Family
 from .bernoulli import Bernoulli
-from .distributions import Classes, averaged_logit
+from .classes import Classes, averaged_logit
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import TakesWeights
+from ..base.model import TakesWeights
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_count, check_normal, check_number
 from ..data.design import Design

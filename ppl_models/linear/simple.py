@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import Tags
 
-from ..base.estimator import TakesWeights
+from ..base.model import TakesWeights
 from ..core.notices import warn
 from ..core.options import check_choice
 from ..data.sample import Data

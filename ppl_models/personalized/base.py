@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.estimator import Model
+from ..base.model import Model
 from ..core.notices import listed
 from ..data.design import with_intercept
 from ..data.tables import Table

@@ -12,7 +12,8 @@ from ..data.design import usable_scale, with_intercept
 from ..data.folds import forecast_units
 from ..data.sample import Data
 from ..data.tables import Table, shuffled_rows
-from ..families.distributions import Predictive, averaged_logit
+from ..families.classes import averaged_logit
+from ..families.distributions import Predictive
 from .base import PerRowModel
 from .selection import Method, Rows, Search, Settings
 from .spread import Spread

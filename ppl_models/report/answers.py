@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.estimator import Classifier, Summarized
+from ..base.estimator import Classifier
+from ..base.model import Summarized
 from ..data.tables import Table
 from ..evaluation.personalization_checks import is_pooled
 from ..evaluation.population import estimate

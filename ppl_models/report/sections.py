@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.estimator import Model, Regressor
+from ..base.estimator import Regressor
+from ..base.model import Model
 from ..data.tables import Table
 from ..evaluation.comparison import Comparison
 from ..evaluation.diagnosis import labelled_target_finding, model_findings, model_overlap

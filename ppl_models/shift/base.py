@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..base.estimator import Model, all_or_nothing
+from ..base.model import Model, all_or_nothing
 from ..data.sample import Data, read_weights
 from ..data.tables import Table, as_frame
 from .ratio import DensityRatio

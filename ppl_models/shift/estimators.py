@@ -15,7 +15,8 @@ from ..families.base import Family
 from ..families.bernoulli import Bernoulli
 from ..families.categorical import EachAgainstRest
 from ..families.choice import choose_family
-from ..families.distributions import Classes, Predictive
+from ..families.classes import Classes
+from ..families.distributions import Predictive
 from ..families.warped import Warped
 from .base import RatioOption
 from .factor import Factor, Moments, location_for

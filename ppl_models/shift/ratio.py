@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import all_or_nothing
+from ..base.model import all_or_nothing
 from ..core.notices import warn
 from ..core.options import check_number
 from ..core.threads import row_blocks

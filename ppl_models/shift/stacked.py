@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from ..base.estimator import all_or_nothing
+from ..base.model import all_or_nothing
 from ..core.notices import progress, warn
 from ..core.threads import in_parallel, one_blas_thread, row_blocks
 from ..data.folds import originals

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ..base.estimator import Model
+from ..base.model import Model
 from .records import Record, check_skops, load_skops, tag_of
 
 

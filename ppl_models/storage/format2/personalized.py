@@ -15,7 +15,8 @@ from ...core.threads import row_blocks
 from ...data.absent import NotKept
 from ...data.design import with_intercept
 from ...data.tables import Table
-from ...families.distributions import Classes, Predictive, averaged_logit, normal, student_t, tail_probability
+from ...families.classes import Classes, averaged_logit
+from ...families.distributions import Predictive, normal, student_t, tail_probability
 from ...learners.posterior import Posterior
 from .base import Earlier, Fields, forest_moments
 from .expansion import Expansion, Points, axes_of, constants

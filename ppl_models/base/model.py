@@ -1,0 +1,281 @@
+"""What every model shares: reading input, and a fit that is all or nothing."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from html import escape
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.notices import listed, warn
+from ..core.threads import one_blas_thread
+from ..data.absent import NotKept
+from ..data.design import Design
+from ..data.far import codes_in, with_gaps_for
+from ..data.folds import originals
+from ..data.groups import Groups, find_subjects
+from ..data.outcomes import as_series
+from ..data.sample import Data, log_exposure, read_weights
+from ..data.tables import Table, as_frame, read_table
+from ..families.distributions import Rows
+from ..learners.posterior import Posterior
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MIN_ROWS = 3
+# Besides tables, the fitted attributes that have a value for each source or target row.
+BY_ROW = ("for_loo_", "outcome_", "sample_weight_", "target_weight_", "row_weights_", "held_out_")
+
+
+def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
+    """Run `fit` on an unfitted copy, and adopt its state only if it succeeds."""
+
+    @functools.wraps(fit)
+    def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> BaseEstimator:
+        trial = copy.copy(self)
+        trial.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        with one_blas_thread():
+            fit(trial, *args, **kwargs)
+        self.__dict__ = trial.__dict__
+        return self
+
+    return cast(Fit, guarded)
+
+
+@runtime_checkable
+class Summarized(Protocol):
+    def summary(self, confidence: float = ...) -> pd.DataFrame: ...
+
+
+class Model(BaseEstimator):
+    """
+    Attributes
+    ----------
+    training_, outcome_ : the training rows and their outcome, in the user's units (codes for classes).
+    sample_weight_ : their sampling weights, or None.
+    groups_ : how rows are grouped, by the column that `groups=` names or by evident subjects; or None.
+    design_ : how the predictors were standardized.
+    y_center_, y_scale_ : how the outcome was standardized; 0 and 1 for classifiers.
+    posterior_ : posterior draws, or None for a point estimate.
+    left_out_ : the positions of any training rows whose far outcomes do not move the coefficients.
+    """
+
+    posterior_: Posterior | None = None
+    left_out_: tuple[int, ...] = ()
+    sample_weight_: np.ndarray | None = None
+    groups_: Groups | None = None
+    exposure_position_: int | None = None
+    # Whether predictors may have missing values.
+    _takes_gaps: ClassVar[bool] = False
+    y_center_: float
+    y_scale_: float
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to the rows of X, an array or a data frame, and their outcome y."""
+        self._fit(self._read_training(X, y))
+        return self
+
+    def to_datatree(self, pointwise: bool | None = None) -> "DataTree":
+        """The model for ArviZ. Only a model with a posterior has a `posterior` group.
+
+        `pointwise` says whether to add the log likelihood and posterior predictive, which are draws ×
+        rows. By default they are added while each takes under 800 MB.
+        """
+        from .datatree import build_datatree
+
+        check_is_fitted(self)
+        return build_datatree(self, pointwise)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """In a notebook, a fitted model that has a summary shows it."""
+        if not (isinstance(self, Summarized) and "design_" in vars(self)):
+            return super()._repr_mimebundle_(**kwargs)
+        title, table = f"{type(self).__name__} of {self.outcome_name_}, with 90% intervals", self.summary()
+        number = "{:.3g}".format
+        return {
+            "text/plain": f"{title}\n{table.to_string(float_format=number)}",
+            "text/html": f"<p><b>{escape(title)}</b></p>{table.to_html(float_format=number, max_rows=60)}",
+        }
+
+    def without_rows(self) -> Self:
+        """A copy that holds only what prediction needs, which is what `ppl.save` writes by default."""
+        check_is_fitted(self)
+        bare = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Table):
+                setattr(bare, name, value.without_rows())
+            elif name in BY_ROW and value is not None:
+                setattr(bare, name, NotKept())
+        # Groups are known by their hashes, so their identifiers need not be kept.
+        j = self._named_position(self.training_, "groups")
+        for name, table in vars(bare).items():
+            if (
+                isinstance(table, Table)
+                and j is not None
+                and j not in vars(self).get("covariate_positions_", ())
+            ):
+                columns = (*table.columns[:j], replace(table.columns[j], levels=()), *table.columns[j + 1 :])
+                setattr(bare, name, replace(table, columns=columns))
+        return bare
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it is fitted and holds its training rows."""
+        return isinstance(vars(self).get("outcome_"), np.ndarray)
+
+    def likelihood(self, rows: Rows = slice(None)) -> Any:
+        """The outcome's distribution in some training rows under each posterior draw: chain × draw × row."""
+        check_is_fitted(self)
+        if self.posterior_ is None:
+            raise ValueError(f"{type(self).__name__} is a point estimate: it has no posterior draws.")
+        return self._likelihood(rows)
+
+    def log_likelihood(self, rows: Rows = slice(None)) -> np.ndarray:
+        """The log likelihood of some training rows under each posterior draw: chain × draw × row."""
+        return self.likelihood(rows).logpdf(self.outcome_[rows])
+
+    def _fit(self, data: Data) -> None:
+        raise NotImplementedError
+
+    def _read_outcome(self, y: pd.Series) -> np.ndarray:
+        raise NotImplementedError
+
+    def _likelihood(self, rows: Any) -> Any:
+        """In the user's units: a `Predictive`, or for classes anything with `logpdf` and `rvs`."""
+        raise NotImplementedError
+
+    def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+        """Draws from the prior of `posterior_`'s variables, and of the training outcomes, if it has them."""
+        return {}, None
+
+    def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
+        """Without a posterior: the fitted parameters. Each axis's name becomes a dimension."""
+        return {}
+
+    def _predictor_positions(self, table: Table) -> Sequence[int]:
+        """Every column but the group and the exposure."""
+        special = [self._named_position(table, option) for option in ("groups", "exposure")]
+        return [j for j in range(len(table.columns)) if j not in special]
+
+    def _named_position(self, table: Table, option: str) -> int | None:
+        if (column := vars(self).get(option)) is None:
+            return None
+        if not np.isscalar(column):
+            raise ValueError(f"{option} must be the name or number of one column of X, not its values.")
+        return table.position(cast(str | int, column))
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
+        table = read_table(self._with_groups_as_levels(X))
+        y = as_series(y, table)
+        if len(table) < MIN_ROWS:
+            raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
+        self.sample_weight_ = read_weights(sample_weight, table)
+        table = self._without_codes(table)
+        weight = self.sample_weight_
+        counted = table if weight is None or weight.all() else table[weight > 0]
+        self.design_ = Design.fit(counted, self._predictor_positions(table), self._takes_gaps)
+        self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
+        self.outcome_ = self._read_outcome(y)
+        self.n_features_in_ = len(table.columns)
+        if table.named:
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        self.exposure_position_ = self._named_position(table, "exposure")
+        data = self._training_data(table)
+        if (position := self._named_position(table, "groups")) is not None:
+            self.groups_ = Groups.fit(data.table, (position,))
+            if len(self.groups_.keys) < 2:
+                raise ValueError(f"The column {table.names[position]!r} must have two or more groups.")
+        elif "groups" in vars(self):
+            self.groups_ = find_subjects(data.table, data.y)
+        return replace(data, group=self.groups_.training_codes(data.table)) if self.groups_ else data
+
+    def _with_groups_as_levels(self, X: Any) -> Any:
+        """Identifiers are labels: as floats, long ones would merge."""
+        if (name := vars(self).get("groups")) is None or isinstance(X, Table) or not np.isscalar(name):
+            return X
+        frame, named = as_frame(X)
+        if not named or str(name) not in frame:
+            return X
+        return frame.assign(**{str(name): pd.Categorical(frame[str(name)])})
+
+    def _training_data(self, table: Table | None = None) -> Data:
+        """The training rows as `_fit` got them, but for their density ratio."""
+        table, y = self.training_ if table is None else table, self.outcome_
+        weight = np.bincount(originals(table, y), self.sample_weight_, len(y)).astype(float)
+        group = self.groups_.training_codes(table) if self.groups_ else None
+        offset = log_exposure(table, self.exposure_position_)
+        weight /= weight[weight > 0].mean()
+        data = Data(table, y, weight, offset, group, np.zeros(len(y)), np.arange(len(y)))
+        if weight.all():
+            return data
+        if np.count_nonzero(weight) < MIN_ROWS:
+            raise ValueError(f"A fit needs at least {MIN_ROWS} distinct rows whose weight is above zero.")
+        return data[weight > 0]
+
+    def _without_codes(self, table: Table) -> Table:
+        ordinary = Model._predictor_positions(self, table)
+        codes = {j: code for j, code in codes_in(table).items() if j in ordinary}
+        for j, own in codes.items():
+            action = "It is read as a missing value." if self._takes_gaps else "If it is, drop those rows."
+            warn(
+                f"Column {table.names[j]!r} has {', '.join(f'{each:g}' for each in own)}, far from its other "
+                f"values, which looks like a code for missing. {action}"
+            )
+        return with_gaps_for(table, codes) if codes and self._takes_gaps else table
+
+    def _read(self, X: Any, role: str = "X", optional: Sequence[int] = ()) -> Table:
+        """Columns at the positions `optional`, and the group's, may be absent, and are then missing."""
+        check_is_fitted(self)
+        layout = self.training_
+        spare = [*optional, self._named_position(layout, "groups")]
+        if isinstance(X, Mapping):
+            X = pd.DataFrame(X)
+        if layout.named and not isinstance(X, Table) and any(j is not None for j in spare):
+            frame, named = as_frame(X, role)
+            absent = [name for j, name in enumerate(layout.names) if j in spare and name not in frame]
+            if named and absent:
+                X = frame.assign(**dict.fromkeys(absent, np.nan))
+        return layout.read_like(X, role, type(self).__name__)
+
+    def _standardized(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.y_center_) / self.y_scale_
+
+    def _unseen_level_variance(self, table: Table, mean: Callable[[Table], np.ndarray]) -> np.ndarray:
+        """For rows with a new level in a predictor, how much `mean` varies over the commonest levels."""
+        variance = np.zeros(len(table))
+        for source, (j, column) in enumerate(zip(self.design_.positions, self.design_.columns, strict=True)):
+            if unseen := table.columns[j].levels[len(column.levels) :]:
+                warn(
+                    f"Column {column.name!r} has levels that training did not: {listed(unseen)}. "
+                    "Their rows get the average effect of its levels, with wider uncertainty."
+                )
+                rows = table.values[:, j] >= len(column.levels)
+                means = []
+                for level in np.argsort(-self.design_.level_shares(source).round(12), kind="stable")[:20]:
+                    values = table.values[rows]
+                    values[:, j] = level
+                    means.append(mean(replace(table[rows], values=values)))
+                spread = np.var(means, axis=0).reshape(-1, rows.sum()).mean(axis=0)
+                variance[rows] += spread * (1 + 2 / len(means))
+        return variance
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags
+
+
+class TakesWeights(Model):
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their outcome y. `sample_weight` holds sampling weights, of any scale."""
+        self._fit(self._read_training(X, y, sample_weight))
+        return self
