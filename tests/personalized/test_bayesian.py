@@ -220,3 +220,10 @@ def test_a_bad_option_is_named(options):
 def test_quick_studies(study, name, column, limit, tmp_path):
     study.main(["--quick", "--out", str(tmp_path)])
     assert pd.read_csv(tmp_path / f"{name}.csv")[column].max() < limit
+
+
+def test_a_jump_is_found_under_a_curve(rng):
+    X = pd.DataFrame({"x": rng.normal(size=1000), "u": rng.uniform(size=1000)})
+    slope = 2 * np.sin(5 * X["u"]) + (X["u"] > 0.6)
+    fitted = Regressor(covariates="u").fit(X, slope * X["x"] + rng.normal(0, 0.1, 1000))
+    assert ("x", "step", ("u",)) in list(fitted.parts_.itertuples(index=False))

@@ -12,7 +12,8 @@ from .rules import Rules
 MIN_SIDE_ROWS = 8
 MAX_EDGES = 3
 MAX_PROPOSALS = 12
-MIN_GAIN = 3.0
+MIN_GAIN = 2.0
+CURVE_RANK = 12
 SHARP = 5.0  # a scan's gains are too low, and so its edges too blurred, where a smooth part hides a jump
 
 Edges = tuple[Edge, ...]
@@ -31,8 +32,13 @@ class Scanner:
     def inside(self, edges: Edges) -> np.ndarray:
         return Step(edges).features(self.inputs)[:, 0]
 
-    def best_edges(self, axis: int, pulls: np.ndarray, sharpness: float = 1.0) -> list[tuple[float, Edge]]:
-        """For each candidate, the rough gain of a step in its coefficient, and the step's likely place."""
+    def best_edges(
+        self, axis: int, pulls: np.ndarray, sharpness: float = 1.0, curve: np.ndarray | None = None
+    ) -> list[tuple[float, Edge]]:
+        """For each candidate, the rough gain of a step in its coefficient, and the step's likely place.
+
+        A single candidate may come with the features of a `curve` that has already taken up most of any step.
+        """
         order = self.orders[axis][: np.count_nonzero(~np.isnan(self.inputs.u[:, axis]))]
         values, found = self.inputs.u[order, axis], [(0.0, Edge(axis, 0.0, 1.0))] * len(pulls)
         if not len(cuts := np.flatnonzero(np.diff(values))):
@@ -43,7 +49,12 @@ class Scanner:
             sums[..., -1:].swapaxes(0, 1),
         )
         share = mass / (all_mass + 1e-300)
-        gain = (score - share * all_score) ** 2 / (2 * mass * (1 - share) + 1e-9)
+        information = mass * (1 - share)
+        if curve is not None:
+            lever = np.sqrt(pulls[0, 1, order, None])
+            spanned = np.linalg.qr(lever * np.column_stack([np.ones(len(order)), curve[order]]))[0]
+            information = mass - np.square(np.cumsum(lever * spanned, axis=0)[cuts]).sum(axis=1)
+        gain = (score - share * all_score) ** 2 / (2 * information.clip(min=0) + 1e-9)
         gain *= np.abs(share - 0.5) <= 0.5 - MIN_SIDE_ROWS / (
             np.count_nonzero(pulls[:, 1], axis=1)[:, None] + 1
         )
@@ -65,6 +76,13 @@ class Scanner:
             if isinstance(part.basis, Process) and (numbers := [k for k in part.basis.axes if k in axes]):
                 grown = self._grow(numbers, _pull(state, part.term, state.without(part, place)))
                 rivals += [(edges, part.term) for edges in grown]
+                if len(part.basis.axes) == 1:
+                    pull, curve = (
+                        _pull(state, part.term, state.residual),
+                        part.features(self.inputs)[:, :CURVE_RANK],
+                    )
+                    [(gain, edge)] = self.best_edges(numbers[0], pull[None], curve=curve)
+                    rivals += [((edge,), part.term)] if gain > 2 * MIN_GAIN else []
             elif isinstance(part.basis, Step) and len(edges := part.basis.edges) < MAX_EDGES:
                 parents += [(edges, part.term), ((*edges[:-1], _flipped(edges[-1])), part.term)]
         pulls = np.array([self._within(edges, _pull(state, term, state.residual)) for edges, term in parents])
