@@ -16,7 +16,7 @@ USE_FALLBACK = (
 def shift_findings(overlap: Overlap) -> Iterator[Finding]:
     balance = overlap.balance.sort_values("before", key=np.abs, ascending=False)
     shifted, largest = balance[balance["shifted"]], float(balance["before"].abs().max())
-    advice = "Scores on source rows do not carry over: pass X_target to `fit` and to `compare`."
+    advice = "Scores on source rows do not carry over: `fit` and `compare` both need X_target."
     if shifted.empty and overlap.unbalanced:
         message = "No single column differs between source and target, but their combinations do."
         yield Finding("shift", "note", largest, message, advice)

@@ -22,7 +22,7 @@ from .base import RatioOption
 from .factor import Factor, Moments, location_for
 from .stacked import Stacked
 
-MIN_SPECIAL = 10
+MIN_SPECIAL = 25
 
 
 class ShiftRegressor(Stacked, Regressor):

@@ -117,6 +117,13 @@ class Factor:
         absorbed = np.bincount(group, seen) / np.maximum(np.bincount(group), 1)
         return replace(self, effects=replace(self.effects, mean=self.effects.mean - absorbed[:, None]))
 
+    def levelled(self, inputs: Inputs, outcome: Outcome) -> "Factor":
+        """For rare events: the folds' predictions scatter more than the final ones, and so average higher."""
+        rows = slice(CALIBRATION_ROWS)
+        count = len(outcome[rows])
+        shift = _calibration(self(inputs[rows], np.full(count, -1), np.zeros(count)), outcome)
+        return replace(self, stack=replace(self.stack, intercept=self.stack.intercept + shift))
+
     @property
     def drift_size(self) -> float:
         return DRIFT * self.error * self.spread

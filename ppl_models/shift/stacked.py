@@ -153,6 +153,8 @@ class Stacked(ShiftAware):
                 factor, moments = Factor.fit(
                     own, outcome, self.reader_.warped.imputer, rng, self._is_constant(k, y)
                 )
+                if None in family.factor_labels[k : k + 1]:
+                    factor = factor.levelled(own, outcome)
                 if len(rows) < len(data):
                     others = np.delete(np.arange(len(data)), rows)
                     unseen = factor(inputs[others], np.full(len(others), -1), np.zeros(len(others)))

@@ -284,3 +284,12 @@ def test_the_unit_of_the_exposure_changes_nothing(rng):
     days, years = (ppl.ShiftRegressor(exposure="days").fit(each, y).predict_dist(each) for each in tables)
     np.testing.assert_allclose(days.std(), years.std(), rtol=0.1)
     assert np.median(days.var() / days.mean()) < 3
+
+
+@pytest.mark.filterwarnings("ignore:The outcome")
+@pytest.mark.parametrize("events", [10, 30])
+def test_rare_large_outcomes_keep_their_share_of_the_mean(events, rng):
+    X = rng.normal(size=(1500, 3))
+    y = X[:, 0] + rng.normal(size=1500)
+    y[rng.permutation(1500)[:events]] = rng.uniform(5000, 9000, events)
+    assert ppl.ShiftRegressor().fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
