@@ -127,13 +127,19 @@ def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it
 
 
 def test_one_dates_shock_is_not_forecast_as_a_trend(rng):
-    day, shocks = np.arange(44).repeat(30), np.r_[rng.normal(size=39), 2, 0, 0, 0, 0]
-    X = pd.DataFrame({"x": rng.normal(size=len(day)), "day": day})
-    y = X["x"] + shocks[day] + rng.normal(0, 0.5, len(day))
-    dist = Regressor(covariates="day").fit(X[day < 40], y[day < 40]).predict_dist(X[day >= 40].assign(x=0))
-    line = np.polyval(np.polyfit(np.arange(40), shocks[:40], 1), day[day >= 40])
-    assert np.abs(dist.mean() - line).max() < 0.5  # a trend through the last dates would carry on above 2
-    np.testing.assert_allclose(dist.std(), np.hypot(shocks[:40].std(), 0.5), rtol=0.25)
+    day, errors, spreads = np.arange(44).repeat(30), [], []
+    for _ in range(5):  # the median of five, since chance can make the last dates a real trend
+        shocks = np.r_[rng.normal(size=39), 2, 0, 0, 0, 0]
+        X = pd.DataFrame({"x": rng.normal(size=len(day)), "day": day})
+        y = X["x"] + shocks[day] + rng.normal(0, 0.5, len(day))
+        dist = (
+            Regressor(covariates="day").fit(X[day < 40], y[day < 40]).predict_dist(X[day >= 40].assign(x=0))
+        )
+        line = np.polyval(np.polyfit(np.arange(40), shocks[:40], 1), day[day >= 40])
+        errors.append(np.abs(dist.mean() - line).max())
+        spreads.append(dist.std().mean() / np.hypot(shocks[:40].std(), 0.5))
+    assert np.median(errors) < 0.5
+    assert np.median(spreads) == pytest.approx(1, abs=0.25)
 
 
 def test_levels_past_the_models_room_get_a_warning(monkeypatch):
