@@ -91,7 +91,7 @@ def test_skipped_rows_keep_their_place(tables):
         ("shift source.csv nowhere.csv --outcome gain", "nowhere.csv"),
         ("shift source.csv gap.csv --outcome gain --model robust", "'dose' has missing values in rows 5"),
         ("shift gap.csv target.csv --outcome dose", "--skip-unlabelled"),
-        ("shift source.csv target.csv --outcome site --model robust", "'site' holds numbers"),
+        ("shift source.csv target.csv --outcome site --model robust", "and no numbers"),
         ("shift source.csv target.csv --outcome gain --model robust --family t", "takes no --family"),
         ("shift source.csv target.csv --outcome gain --weights dose", "'dose' is negative in rows"),
         ("shift source.csv target.csv --outcome gain --by town", "no column 'town'"),
