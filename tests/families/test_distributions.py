@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from ppl_models.families.distributions import Mixture, normal, student_t
+from ppl_models.families.distributions import normal, student_t
+from ppl_models.storage.format2.mixture import Mixture
 
 LOC, SCALE = np.array([-3.0, 0.0, 40.0]), np.array([0.5, 1.0, 7.0])
 

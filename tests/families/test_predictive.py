@@ -12,7 +12,7 @@ from ppl_models.families.beta import Beta
 from ppl_models.families.bounds import Bounds
 from ppl_models.families.categorical import Categorical
 from ppl_models.families.discrete import Rounded
-from ppl_models.families.distributions import Affine, Mixture, normal
+from ppl_models.families.distributions import Affine, normal
 from ppl_models.families.gamma import Gamma
 from ppl_models.families.gaussian import Gaussian
 from ppl_models.families.hurdle_gamma import HurdleGamma
@@ -21,6 +21,7 @@ from ppl_models.families.poisson import Poisson
 from ppl_models.families.skewed import Skewed
 from ppl_models.families.student_t import StudentT
 from ppl_models.families.two_part import Special, Spliced
+from ppl_models.storage.format2.mixture import Mixture
 
 ETA, VARIANCE, DISPERSION = np.array([-1.0, 0.4, 2.0]), np.array([0.02, 0.1, 0.05]), np.array([0.5, 0.1, 0.2])
 CHANCE = np.array([0.6, 0.05, 0.3])

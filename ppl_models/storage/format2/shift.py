@@ -12,8 +12,9 @@ import ppl_models
 from ...base.estimator import Regressor
 from ...core.threads import row_blocks
 from ...data.tables import Table
-from ...families.distributions import Mixture, Predictive, student_t
+from ...families.distributions import Predictive, student_t
 from .base import Earlier, Fields, forest_moments
+from .mixture import Mixture
 from .warp import Unwarped, Warp
 
 EXPERTS = ["warped process", "plain process", "forest", "base"]

@@ -1,12 +1,12 @@
 """The monotone maps that took the skew out of a column or an outcome."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...families import warped
 from ...families.distributions import Predictive, Rows
 
 
@@ -35,35 +35,18 @@ class Warp:
         return 1 / (self.scale * np.clip(self.sign * np.asarray(v) + self.shift, self.low, self.high))
 
 
-class Unwarped(Predictive):
-    """The distribution of y, where `warp(y)` follows `inner`."""
+class Unwarped(warped.Unwarped):
+    """With the quadratures that gave those formats' means and scores."""
 
-    def __init__(self, inner: Predictive, warp: Warp) -> None:
-        self.inner, self.warp = inner, warp
+    crps = Predictive.crps
 
-    def __len__(self) -> int:
-        return len(self.inner)
-
-    def mean(self) -> np.ndarray:
-        return self._moments[0]
-
-    def std(self) -> np.ndarray:
-        return self._moments[1]
-
-    def logpdf(self, y: ArrayLike) -> np.ndarray:
-        return self.inner.logpdf(self.warp(y)) + np.log(self.warp.slope(y))
-
-    def cdf(self, y: ArrayLike) -> np.ndarray:
-        return self.inner.cdf(self.warp(y))
-
-    def ppf(self, q: ArrayLike) -> np.ndarray:
-        return self.warp.inverse(self.inner.ppf(q))
+    def __init__(self, inner: Predictive, warp: Any) -> None:
+        super().__init__(inner, warp)
 
     def __getitem__(self, rows: Rows) -> Predictive:
         return Unwarped(self.inner[rows], self.warp)
 
-    @cached_property
-    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """By the trapezoid rule in u, where z = mean + std · sinh(u) makes heavy tails short."""
         center, width = self.inner.mean(), self.inner.std()
         middle, sums = self.warp.inverse(center), np.zeros((3, len(self)))
