@@ -3,9 +3,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
+
+from .seeds import generator, seed_of
 
 plt.switch_backend("Agg")
 # The tests run in parallel processes on small tables, where more threads only wait for each other.
@@ -23,8 +26,24 @@ def close_figures():
 
 @pytest.fixture
 def rng():
-    """Set PPL_MODELS_SEED to check that no test depends on its seed."""
-    return np.random.default_rng(int(os.environ.get("PPL_MODELS_SEED", 0)))
+    return generator()
+
+
+@pytest.fixture
+def run_quick(tmp_path, monkeypatch):
+    """Runs a study's quick mode. A study fixes its own seeds, so they are moved on their way to NumPy."""
+    default_rng = np.random.default_rng
+    monkeypatch.setattr(
+        np.random,
+        "default_rng",
+        lambda seed=None: default_rng(seed_of(seed) if isinstance(seed, int) else seed),
+    )
+
+    def run(study, table=None, **options):
+        study.main(["--quick", "--out", str(tmp_path)])
+        return table and pd.read_csv(tmp_path / f"{table}.csv", **{"index_col": 0} | options)
+
+    return run
 
 
 @pytest.fixture

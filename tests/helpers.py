@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
+from .seeds import generator
+
 
 def mixed_table(rows, seed=0, shift=0.0):
     """Numbers, a category, a boolean and a date, with a noisy signal."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = pd.DataFrame(
         {
             "dose": rng.normal(shift, 1, rows),

@@ -18,6 +18,7 @@ import ppl_models as ppl
 
 from .estimators import ESTIMATORS
 from .helpers import answers, fit, has_covariates, is_sampled, mixed_table, outcome_for, takes_target
+from .seeds import generator, seed_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, SIGNAL = mixed_table(30)
@@ -60,6 +61,7 @@ def test_columns_are_aligned_by_name(model, fitted):
         fitted.predict(NEW.rename(columns={"dose": "Dose"}))
 
 
+@pytest.mark.statistical
 def test_an_unseen_level_gets_a_pooled_effect_and_no_less_uncertainty(fitted):
     with pytest.warns(UserWarning, match="'site'.*'west'"):
         unseen = answers(fitted, NEW.assign(site="west"))
@@ -112,7 +114,7 @@ def test_a_missing_covariate_is_predicted_from_the_others(model):
 
 
 def degenerate_tables():
-    rng = np.random.default_rng(0)
+    rng = generator()
     x, wide, noise = rng.normal(size=(40, 2)), rng.normal(size=(12, 30)), rng.normal(size=40)
     redundant = np.c_[x, x[:, 0], np.full(40, 0.1), np.arange(40) < 3]
     return {
@@ -156,7 +158,7 @@ def test_four_threads_agree_with_one(model, fitted):
 def test_two_processes_on_a_cold_compile_cache_agree(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTENSOR_FLAGS", f"base_compiledir={tmp_path},cxx=")
     program = (
-        "import numpy as np, ppl_models as ppl; x = np.random.default_rng(0).normal(size=(50, 2));"
+        f"import numpy as np, ppl_models as ppl; x = np.random.default_rng({seed_of()}).normal(size=(50, 2));"
         "models = ppl.RobustRegressor(), ppl.BayesianLinearRegressor();"
         "print([model.fit(x, x[:, 0] ** 2).coef_ for model in models])"
     )
@@ -191,7 +193,7 @@ def test_only_a_posterior_is_called_one(fitted):
 
 @pytest.mark.parametrize("model", [ppl.BayesianPersonalizedRegressor, ppl.PopulationRegressor])
 def test_an_infinite_covariate_is_named(model):
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["dose", "age", "y"])
+    X = pd.DataFrame(generator().normal(size=(40, 3)), columns=["dose", "age", "y"])
     X.loc[3, "age"] = np.inf
     with pytest.raises(ValueError, match="'age' of X has infinite values in rows 3"):
         model(covariates=["age"]).fit(X.drop(columns="y"), X["y"])

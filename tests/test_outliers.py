@@ -11,18 +11,20 @@ from ppl_models.data.far import far_outcomes, unexplained_far_outcomes
 from ppl_models.data.tables import read_table
 
 from .helpers import fit
+from .seeds import generator
 
 MODELS = [ppl.ShiftRegressor(), ppl.BayesianPersonalizedRegressor(covariates=["u", "site"], draws=20)]
 both = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
 
 def table(rows, seed):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "u"])
     X["site"] = np.resize([f"site {k}" for k in range(40)], rows)
     return X, np.array(X["a"] * (1 + (X["u"] > 0)) + X["b"] + rng.normal(0, 0.3, rows))
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 @both
 @pytest.mark.parametrize("code", [-99, 999_999])
@@ -33,6 +35,7 @@ def test_a_code_for_unknown_changes_little(model, code):
     assert spoiled.logpdf(y_new).mean() > clean.logpdf(y_new).mean() - 0.1
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("error:The outcome")
 @both
 def test_a_small_group_with_far_outcomes_is_learned(model):
@@ -52,6 +55,7 @@ def test_rows_that_are_left_out_are_named_and_can_still_be_diagnosed():
     assert fitted.left_out_ == (5, 17)
 
 
+@pytest.mark.statistical
 def test_a_code_hides_neither_behind_a_real_group_nor_in_one_site():
     X, y = table(400, 0)
     y += 100 * (X["site"] == "site 7").to_numpy()
@@ -62,6 +66,7 @@ def test_a_code_hides_neither_behind_a_real_group_nor_in_one_site():
         assert fit(MODELS[1], X, y).left_out_ == (0, 3, 43, 83)
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 def test_leaving_out_a_code_is_not_credited_to_personalization():
     X, y = table(300, 0)
@@ -74,16 +79,17 @@ def test_leaving_out_a_code_is_not_credited_to_personalization():
 seeded = settings(max_examples=25, deadline=None, derandomize=True)
 
 
+@pytest.mark.statistical
 @seeded
 @given(st.integers(0, 999), st.integers(20, 2000), st.floats(0, 0.15))
 def test_codes_are_far_whatever_their_number(seed, rows, share):
-    y = np.random.default_rng(seed).normal(size=rows)
+    y = generator(seed).normal(size=rows)
     coded = np.arange(rows) <= share * rows
     np.testing.assert_array_equal(far_outcomes(np.where(coded, 9999, y)), coded)
 
 
-def test_long_tails_are_seldom_far():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_long_tails_are_seldom_far(rng):
     draws = [
         rng.lognormal(0, 2, (100, 300)),
         rng.pareto(1.2, (100, 300)),
@@ -93,8 +99,8 @@ def test_long_tails_are_seldom_far():
     assert all(sum(far_outcomes(y).any() for y in each) <= 2 for each in draws)
 
 
-def test_a_far_outcome_that_a_line_predicts_is_not_gross():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_a_far_outcome_that_a_line_predicts_is_not_gross(rng):
     x = rng.normal(size=(500, 3))
     x[0, 0] = 60
     y = x[:, 0] + rng.normal(0, 0.3, 500)

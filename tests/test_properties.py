@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 
 from .estimators import ESTIMATORS
 from .helpers import answers, fit, has_covariates, is_sampled, mixed_table
+from .seeds import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_model = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
@@ -44,7 +45,7 @@ def test_units_change_nothing(model, seed, unit):
 @given(seeds)
 def test_the_order_of_rows_and_columns_changes_nothing(model, seed):
     model, (X, y), (new, _) = with_covariates(model), mixed_table(80, seed), mixed_table(60, seed + 1, 1)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     rows, columns = rng.permutation(80), rng.permutation(5)
     shuffled = fit(model, X.iloc[rows, columns], y[rows], new[::-1])
     assert_same(model, answers(shuffled, new), answers(fit(model, X, y, new), new))
@@ -68,6 +69,6 @@ def test_densities_integrate_to_one_and_ppf_inverts_cdf(model, seed):
 @few
 @given(seeds)
 def test_no_finite_input_gives_nan(model, seed):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X, y = rng.standard_cauchy((25, 3)) ** 3 * 10.0 ** rng.integers(-30, 30, 3), rng.standard_cauchy(25) ** 3
     assert np.isfinite(answers(fit(model, X, y, X[::2] * 3), np.r_[X, -X * 1e12])).all()

@@ -16,6 +16,8 @@ from comparisons import datasets, sources
 from comparisons.runner import run_tasks
 from comparisons.shift import hahn1, rba
 
+from .seeds import seed_of
+
 CONTENT = b"a,b\n1,2\n"
 
 
@@ -107,7 +109,7 @@ def test_an_interrupted_study_resumes(tmp_path):
 
 def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     distributed = pytest.importorskip("distributed")
-    tasks, shift = [("simulated", seed) for seed in range(3)], rba.paper_setting("simulated")
+    tasks, shift = [("simulated", seed_of(seed)) for seed in range(3)], rba.paper_setting("simulated")
     models = [ppl.RobustRegressor(), ppl.LeastSquaresRegressor()]
 
     def results(out, jobs):
@@ -123,14 +125,14 @@ def test_a_dask_cluster_gives_the_serial_results(tmp_path):
         pd.testing.assert_frame_equal(on_cluster, in_series)
 
 
-@pytest.mark.parametrize(("study", "table"), [(rba.main, "rba-log-loss"), (hahn1.main, "hahn1-log-loss")])
-def test_quick_mode(study, table, tmp_path):
-    study(["--quick", "--out", str(tmp_path)])
-    assert pd.read_csv(tmp_path / f"{table}.csv").notna().all(axis=None)
+@pytest.mark.parametrize(("study", "table"), [(rba, "rba-log-loss"), (hahn1, "hahn1-log-loss")])
+def test_quick_mode(study, table, run_quick):
+    assert run_quick(study, table).notna().all(axis=None)
 
 
+@pytest.mark.statistical
 def test_on_hahn1_rba_widens_toward_its_base_and_beats_the_lines(data_folder):
-    shift = hahn1.biased_source(datasets.hahn1(), 0)
+    shift = hahn1.biased_source(datasets.hahn1(), seed_of())
     dists = {name: model.predict_dist(shift.X_target) for name, model in hahn1.fit_models(shift).items()}
     cold, hot = shift.X_target["temperature"].argmin(), shift.X_target["temperature"].argmax()
     assert dists["RBA, defaults"].std()[cold] > 1.3 * dists["RBA, defaults"].std()[hot]

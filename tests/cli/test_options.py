@@ -8,6 +8,8 @@ import ppl_models as ppl
 from ppl_models.cli import FAMILIES, main
 from ppl_models.families.choice import NAMED
 
+from ..seeds import generator
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
@@ -27,7 +29,7 @@ def result(name, **options):
 
 
 def people(rows, seed, shift=0.0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     table = pd.DataFrame({"x": rng.normal(shift, 1, rows), "sex": rng.choice(["F", "M"], rows)})
     return table.assign(y=table["x"] + (table["sex"] == "M") + 0.5 * rng.normal(size=rows)), rng
 
@@ -56,6 +58,7 @@ def test_shift_estimates_a_weighted_population_and_its_subgroups(capsys):
     assert "source mean" in capsys.readouterr().out
 
 
+@pytest.mark.statistical
 def test_shift_classifies_and_gives_the_shares_of_the_classes():
     source, target = (
         table.assign(y=pd.cut(table["y"], [-9, 0, 1, 9], labels=list("abc")))
@@ -72,6 +75,7 @@ def test_shift_classifies_and_gives_the_shares_of_the_classes():
     )
 
 
+@pytest.mark.statistical
 def test_the_targets_outcomes_reach_the_fit_only_on_request():
     source, target = people(100, 0)[0], people(60, 1, 0.5)[0].eval("y = y + 3")
     some = target.assign(y=target["y"].where(target.index < 30))
@@ -81,6 +85,7 @@ def test_the_targets_outcomes_reach_the_fit_only_on_request():
     assert result("to-label")["y"].isna().tolist() == [True] * 4
 
 
+@pytest.mark.statistical
 def test_gaps_and_codes_leave_no_row_unpredicted(capsys):
     source, target = people(100, 0)[0], people(30, 1)[0]
     for table in (source, target):
@@ -96,6 +101,7 @@ def test_gaps_and_codes_leave_no_row_unpredicted(capsys):
     assert "far outside" not in capsys.readouterr().err
 
 
+@pytest.mark.statistical
 def test_an_identifier_that_repeats_is_the_group_and_new_rows_need_none(capsys):
     (table, rng), patient = people(200, 0), np.arange(200) // 5
     table = table.assign(
@@ -109,6 +115,7 @@ def test_an_identifier_that_repeats_is_the_group_and_new_rows_need_none(capsys):
     assert (result("predictions")["std"] > 2 * known["std"]).all()
 
 
+@pytest.mark.statistical
 def test_personalize_passes_the_family_exposure_period_and_interaction(capsys):
     table, rng = people(150, 0)
     table = table.assign(
@@ -132,6 +139,7 @@ def test_personalize_passes_the_family_exposure_period_and_interaction(capsys):
     assert "The slope of x varies with sex" in capsys.readouterr().out
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("model", ["bayesian", "varying"])
 def test_a_covariates_own_effect_is_the_level_and_no_slope(capsys, model):
     run(f"personalize t.csv --outcome y --covariates sex --model {model}", t=people(200, 0)[0])
@@ -161,6 +169,7 @@ def test_a_large_table_is_scored_on_one_split_of_whole_groups(capsys):
     assert "300 of 1,200 rows" in printed
 
 
+@pytest.mark.statistical
 def test_an_identifier_among_the_covariates_is_no_number(capsys):
     (table, rng), subject = people(240, 0), np.arange(240) // 12
     table = table.assign(subject=subject, y=table["y"] + rng.normal(size=20)[subject] * table["x"])

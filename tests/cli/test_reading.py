@@ -138,8 +138,7 @@ def test_a_workbooks_own_numbers_ignore_the_decimal_option(tmp_path):
     assert list(open_table(tmp_path / "t.xlsx", "--decimal", "comma").columns(["y"])["y"]) == [1.125, 2.375]
 
 
-def test_identifiers_are_told_from_measurements(tmp_path):
-    rng = np.random.default_rng(0)
+def test_identifiers_are_told_from_measurements(tmp_path, rng):
     identifiers = {
         "PatientID": rng.integers(0, 9, 50),
         "account_number": rng.integers(0, 10**7, 50),

@@ -2,9 +2,11 @@ import os
 import subprocess
 import sys
 
-PROGRAM = """
+from ..seeds import seed_of
+
+PROGRAM = f"""
 import numpy as np, ppl_models as ppl
-X = np.random.default_rng(0).normal(size=(60, 2))
+X = np.random.default_rng({seed_of()}).normal(size=(60, 2))
 y = X[:, 0] * (1 + X[:, 1])
 print(ppl.NeuralRegressor(covariates=[1]).fit(X, y).score(X, y))
 """

@@ -16,10 +16,12 @@ import ppl_models as ppl
 from ppl_models.data.ranges import check_percent, warn_of_far_rows
 from ppl_models.data.tables import read_table
 
+from ..seeds import generator
+
 
 @pytest.fixture
 def rows():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["x", "u"])
+    X = pd.DataFrame(generator().normal(size=(40, 2)), columns=["x", "u"])
     return X, 2 * X["x"] + 0.01 * X["u"] ** 2
 
 
@@ -76,9 +78,9 @@ def test_a_polars_reference_level_ignores_the_order_of_rows(levels):
     assert [column.levels for column in read_table(X).columns] == [tuple(sorted(levels)), tuple(levels)]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(("factor", "far"), [(1, False), (1.1, False), (100, True), (0.01, True)])
-def test_rows_in_other_units_are_far(factor, far):
-    rng = np.random.default_rng(0)
+def test_rows_in_other_units_are_far(factor, far, rng):
     [column] = read_table(pd.DataFrame({"height": rng.normal(170, 10, 200)})).columns
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

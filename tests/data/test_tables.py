@@ -8,6 +8,7 @@ import ppl_models as ppl
 from ppl_models.data.tables import read_table, shuffled_rows
 
 from ..helpers import mixed_table
+from ..seeds import generator
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_integer_levels_match_when_a_gap_makes_them_floats():
 
 
 def test_a_model_does_not_share_the_callers_arrays():
-    X, y = np.random.default_rng(0).normal(size=(9, 2)), np.arange(9.0)
+    X, y = generator().normal(size=(9, 2)), np.arange(9.0)
     model = ppl.LeastSquaresRegressor().fit(X, y)
     assert not np.shares_memory(model.training_.values, X)
     assert not np.shares_memory(model.outcome_, y)
@@ -69,8 +70,8 @@ def test_tables_round_trip_and_shuffle_by_content(seed):
     table = read_table(X)
     np.testing.assert_array_equal(table.read_like(table.to_frame()).values, table.values)
     other = read_table(X.assign(dose=X["dose"] * 1e5).iloc[::-1, ::-1])
-    first = shuffled_rows(table, y > 0, np.random.default_rng(0))
-    np.testing.assert_array_equal(first, 19 - shuffled_rows(other, y[::-1] > 0, np.random.default_rng(0)))
+    first = shuffled_rows(table, y > 0, generator())
+    np.testing.assert_array_equal(first, 19 - shuffled_rows(other, y[::-1] > 0, generator()))
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,12 @@ from ppl_models.families.discrete import Counts
 from ppl_models.families.distributions import normal
 from ppl_models.families.gamma import Amounts
 
-rng = np.random.default_rng(0)
-X = rng.normal(size=(400, 2))
-y = X[:, 0] + rng.normal(size=400)
-COUNTS = rng.poisson(np.exp(X[:, 0] / 2))
+from ..seeds import generator, seed_of
+
+RNG = generator(2)
+X = RNG.normal(size=(400, 2))
+y = X[:, 0] + RNG.normal(size=400)
+COUNTS = RNG.poisson(np.exp(X[:, 0] / 2))
 
 
 class Stated:
@@ -44,6 +46,7 @@ class Stated:
 POISSON = Stated(lambda x: Counts(np.exp(x / 2), 0))
 
 
+@pytest.mark.statistical
 def test_a_regressor_without_a_spread_scores_like_its_twin_with_one():
     result = ppl.compare({"plain": LinearRegression(), "twin": BayesianRidge()}, X, y, cv=5)
     assert abs(result.difference("plain", "twin")[0]) < 0.02
@@ -51,6 +54,7 @@ def test_a_regressor_without_a_spread_scores_like_its_twin_with_one():
     assert "'plain' get a Student t" in result.method
 
 
+@pytest.mark.statistical
 def test_no_row_is_scored_by_its_own_residual():
     model, moved = LinearRegression().fit(X, y), y + 50 * (np.arange(400) == 7)
     before, after = (ppl.compare({"m": model}, X, each).pointwise["m"]["width"] for each in (y, moved))
@@ -58,12 +62,14 @@ def test_no_row_is_scored_by_its_own_residual():
     assert (before != after).mean() > 0.8
 
 
+@pytest.mark.statistical
 def test_residuals_earn_no_density_by_peaking_on_a_common_count():
-    rare = np.random.default_rng(1).poisson(0.1, 400)
+    rare = generator(1).poisson(0.1, 400)
     result = ppl.compare([DummyRegressor(strategy="median")], X, rare, cv=3)
     assert result.table["log_loss"].item() > stats.entropy(np.bincount(rare))
 
 
+@pytest.mark.statistical
 def test_a_keyword_that_is_ignored_is_no_spread():
     class Lenient(LinearRegression):
         def predict(self, X, **options):
@@ -72,6 +78,7 @@ def test_a_keyword_that_is_ignored_is_no_spread():
     assert ppl.compare([Lenient()], X, y, cv=3).table["rmse"].item() == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.statistical
 def test_searches_and_pipelines_of_text():
     search = GridSearchCV(ppl.RobustRegressor(), {"max_iter": [200]}, cv=2).fit(X[:200], y[:200])
     result = ppl.compare({"search": search, "best": search.best_estimator_}, X[200:], y[200:])
@@ -107,6 +114,7 @@ def test_joblibs_multiprocessing_backend():
     pd.testing.assert_frame_equal(parallel.table, ppl.compare([BayesianRidge()], X, y, cv=2).table)
 
 
+@pytest.mark.statistical
 def test_counts_get_proper_scores_and_a_uniform_pit():
     result = ppl.compare({"poisson": POISSON}, X, COUNTS)
     rows = result.pointwise["poisson"]
@@ -118,7 +126,8 @@ def test_counts_get_proper_scores_and_a_uniform_pit():
     assert np.abs(stated - observed).max() < 2 / np.sqrt(400)
 
 
-def test_a_spike_of_density_cannot_beat_a_mass():
+@pytest.mark.statistical
+def test_a_spike_of_density_cannot_beat_a_mass(rng):
     rare = rng.poisson(0.03, 400)
     models = {
         "true": Stated(lambda x: Counts(0.03 + 0 * x, 0)),
@@ -157,7 +166,8 @@ def test_an_impossible_outcome_loses_and_is_named():
     assert "infinite" in [text.get_text() for text in ppl.plot_comparison(result).texts]
 
 
-def test_many_weighted_classes_agree_with_scikit_learn():
+@pytest.mark.statistical
+def test_many_weighted_classes_agree_with_scikit_learn(rng):
     labels, weight = np.array(["low", "mid", "high"])[np.digitize(y, [-0.5, 0.7])], rng.gamma(2, size=400)
     model = LogisticRegression().fit(X, labels)
     result, p = ppl.compare([model], X, labels, sample_weight=7 * weight), model.predict_proba(X)
@@ -172,7 +182,8 @@ def test_many_weighted_classes_agree_with_scikit_learn():
     assert np.abs(stated - observed).max() < 4 * 0.5 / np.sqrt(80)
 
 
-def test_target_weights_count_as_repeated_target_rows():
+@pytest.mark.statistical
+def test_target_weights_count_as_repeated_target_rows(rng):
     model, cells = Stated(lambda x: normal(0 * x, 1)), rng.normal(size=(600, 2))
     people = np.where(cells[:, 0] > 0, 5, 1)
     weighted = ppl.compare([model], X, y, X_target=cells, target_weight=people)
@@ -182,20 +193,22 @@ def test_target_weights_count_as_repeated_target_rows():
     assert means[0] > 0.3
 
 
-@pytest.mark.parametrize("cv", [5, KFold(5, shuffle=True, random_state=0)], ids=["ours", "theirs"])
-def test_copies_never_straddle_a_fold(cv):
+@pytest.mark.statistical
+@pytest.mark.parametrize("cv", [5, KFold(5, shuffle=True, random_state=seed_of())], ids=["ours", "theirs"])
+def test_copies_never_straddle_a_fold(cv, rng):
     twice = np.repeat(np.arange(150), 2)
     result = ppl.compare([KNeighborsRegressor(1)], X[twice], rng.normal(size=150)[twice], cv=cv)
     assert result.table["r2"].item() < 0
     assert len(np.unique(result.averaging.groups)) == 150
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "options",
     [{"cv": 5}, {"cv": 5, "groups": "age"}, {"cv": GroupKFold(5)}],
     ids=["evident", "named", "splitter"],
 )
-def test_subjects_never_straddle_a_fold(options):
+def test_subjects_never_straddle_a_fold(options, rng):
     subject = np.arange(400) // 8
     table = pd.DataFrame(rng.normal(size=(50, 2))[subject], columns=["age", "weight"])
     outcome = rng.normal(size=50)[subject] + 0.3 * rng.normal(size=400)
@@ -209,18 +222,19 @@ def tree(outcome, law, replicates=True):
     logp = law.logpmf if outcome.dtype.kind == "i" else law.logpdf
     groups = {"log_likelihood": {"y": logp(outcome)}, "observed_data": {"y": outcome}}
     if replicates:
-        groups["posterior_predictive"] = {"y": law.rvs(logp(outcome).shape, random_state=0)}
+        groups["posterior_predictive"] = {"y": law.rvs(logp(outcome).shape, random_state=seed_of())}
     return az.from_dict(groups | {"posterior": {"mean": law.mean()[..., 0]}}, dims={"y": ["row"]})
 
 
 def flat(outcome):
     return stats.norm(
-        rng.normal(outcome.mean(), outcome.std() / np.sqrt(len(outcome)), (2, 500, 1)), outcome.std()
+        generator(3).normal(outcome.mean(), outcome.std() / np.sqrt(len(outcome)), (2, 500, 1)), outcome.std()
     )
 
 
+@pytest.mark.statistical
 def test_datatrees_agree_with_arviz_and_with_the_model_that_made_them():
-    model = ppl.BayesianLinearRegressor(draws=500, random_state=0).fit(X[:60], y[:60])
+    model = ppl.BayesianLinearRegressor(draws=500, random_state=seed_of()).fit(X[:60], y[:60])
     other = tree(y[:60], flat(y[:60]), replicates=False)
     table = ppl.compare({"ours": model, "its tree": model.to_datatree(), "flat": other}, cv="loo").table
     assert table.loc["flat", "log_loss"] == pytest.approx(-az.loo(other).elpd / 60, abs=1e-3)
@@ -231,7 +245,8 @@ def test_datatrees_agree_with_arviz_and_with_the_model_that_made_them():
     assert np.isnan(table.loc["flat", "crps"])
 
 
-def test_a_datatree_of_counts_is_not_set_against_a_density():
+@pytest.mark.statistical
+def test_a_datatree_of_counts_is_not_set_against_a_density(rng):
     counts = COUNTS[:80]
     poisson = tree(counts, stats.poisson(rng.gamma(counts.sum(), 1 / 80, (2, 500, 1))))
     result = ppl.compare({"poisson": poisson, "normal": tree(1.0 * counts, flat(counts))}, cv="loo")
@@ -241,7 +256,8 @@ def test_a_datatree_of_counts_is_not_set_against_a_density():
         ppl.compare({"poisson": poisson, "normal": tree(1.0 * counts, flat(counts), False)}, cv="loo")
 
 
-def test_a_datatree_of_two_classes_gets_class_scores():
+@pytest.mark.statistical
+def test_a_datatree_of_two_classes_gets_class_scores(rng):
     outcome, share = (y[:80] > 0).astype(int), special.expit(2 * X[:80, 0] + rng.normal(0, 0.01, (2, 500, 1)))
     row = ppl.compare([tree(outcome, stats.bernoulli(share), False)], cv="loo").table.iloc[0]
     assert row["brier"] == pytest.approx(metrics.brier_score_loss(outcome, share.mean(axis=(0, 1))), abs=1e-3)

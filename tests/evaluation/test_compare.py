@@ -13,9 +13,11 @@ from sklearn.preprocessing import StandardScaler
 import ppl_models as ppl
 from ppl_models.evaluation.scores import stacking_weights
 
+from ..seeds import generator, seed_of
+
 
 def curve(rows, seed, mean=0.0, spread=1.0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = rng.normal([mean, 0], [spread, 1], (rows, 2))
     return X, X[:, 0] + 0.5 * X[:, 0] ** 2 + X[:, 1] + rng.normal(0, 0.5, rows)
 
@@ -66,6 +68,7 @@ def test_class_scores_agree_with_scikit_learn():
     assert row[list(expected)].to_dict() == pytest.approx(expected)
 
 
+@pytest.mark.statistical
 def test_differences_and_stacking_agree_with_arviz():
     models = {"line": ppl.LeastSquaresRegressor().fit(X, y), "flat": ppl.BaselineRegressor().fit(X, y)}
     result = ppl.compare(models, X_new, y_new)
@@ -90,6 +93,7 @@ def test_differences_and_stacking_agree_with_arviz():
     assert result.conclusion.startswith("line predicts best")
 
 
+@pytest.mark.statistical
 def test_nearly_equal_models_are_not_distinguishable():
     line = ppl.LeastSquaresRegressor().fit(X, y)
     result = ppl.compare({"line": line, "again": line, "ridge": BayesianRidge().fit(X, y)}, X_new, y_new)
@@ -99,14 +103,14 @@ def test_nearly_equal_models_are_not_distinguishable():
 
 @pytest.mark.parametrize("offset", [np.full(100, -300_000.0), np.append(-800, np.zeros(99))])
 def test_stacking_survives_tiny_densities(offset):
-    log_density = np.random.default_rng(0).normal([0, -2], 0.1, (100, 2)) + offset[:, None]
+    log_density = generator().normal([0, -2], 0.1, (100, 2)) + offset[:, None]
     weights = stacking_weights(log_density, np.full(100, 0.01))
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > 0.99
 
 
 def test_cross_validation_agrees_with_scikit_learn():
-    folds = KFold(4, shuffle=True, random_state=1)
+    folds = KFold(4, shuffle=True, random_state=seed_of(1))
     models = {
         "ours": ppl.LeastSquaresRegressor(),
         "piped": make_pipeline(StandardScaler(), ppl.LeastSquaresRegressor()),
@@ -117,12 +121,13 @@ def test_cross_validation_agrees_with_scikit_learn():
     assert not hasattr(models["ours"], "coef_")
 
 
+@pytest.mark.statistical
 def test_repeats_and_groups_do_not_shrink_the_standard_error():
     def error(X, y, **options):
         return ppl.compare([ppl.LeastSquaresRegressor()], X, y, **options).table["log_loss_se"].item()
 
     once = error(X, y, cv=5)
-    assert error(X, y, cv=RepeatedKFold(n_repeats=4, random_state=0)) == pytest.approx(once, rel=0.25)
+    assert error(X, y, cv=RepeatedKFold(n_repeats=4, random_state=seed_of())) == pytest.approx(once, rel=0.25)
     copies = np.tile(np.arange(200), 9)
     for cv in (5, GroupKFold(5)):
         assert error(X[copies], y[copies], cv=cv, groups=copies) == pytest.approx(once, rel=0.25)
@@ -133,11 +138,12 @@ def test_a_time_split_scores_only_later_rows():
     assert list(result.pointwise["BayesianRidge"].index) == list(range(50, 200))
 
 
+@pytest.mark.statistical
 def test_psis_loo_agrees_with_arviz_and_with_exact_leave_one_out():
-    rng = np.random.default_rng(3)
+    rng = generator(3)
     x = rng.uniform(-1, 1, size=(40, 2))
     t = x @ [1, -1] + rng.normal(0, 0.5, 40)
-    model = ppl.BayesianLinearRegressor(random_state=0)
+    model = ppl.BayesianLinearRegressor(random_state=seed_of())
     exact = ppl.compare([model], x, t, cv=KFold(40)).table.iloc[0]
     loo = ppl.compare([model.fit(x, t)], cv="loo").table.iloc[0]
     assert loo["log_loss"] == pytest.approx(-az.loo(model.to_datatree()).elpd / 40, abs=1e-3)
@@ -145,6 +151,7 @@ def test_psis_loo_agrees_with_arviz_and_with_exact_leave_one_out():
     assert loo[names].to_dict() == pytest.approx(exact[names].to_dict(), rel=0.02)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize(("mean", "spread"), [(0.7, 1), (-0.5, 1), (0, 0.5), (0.8, 0.6)])
 def test_the_label_free_estimate_tracks_the_target_score(mean, spread, known):
@@ -161,6 +168,7 @@ def test_the_label_free_estimate_tracks_the_target_score(mean, spread, known):
     assert ((estimate.table["log_loss"] - truth["log_loss"]).abs() < 3 * error).all()
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(("mean", "spread"), [(4, 1), (200, 1), (0, 4)])
 def test_poor_overlap_is_said(mean, spread):
     with pytest.warns(UserWarning, match="overlap is too poor"):

@@ -16,10 +16,11 @@ from ppl_models.evaluation.fit_checks import fit_findings
 from ppl_models.report.numbers import with_interval
 
 from ..helpers import mixed_table
+from ..seeds import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-rng = np.random.default_rng(0)
+rng = generator()
 X = pd.DataFrame(rng.normal(size=(500, 3)), columns=["dose", "age", "height"])
 X["sex"], NOISE = rng.choice(["F", "M"], 500), rng.normal(size=500)
 COVARIATES = ["age", "height", "sex"]
@@ -31,6 +32,7 @@ def model():
     return ppl.BayesianPersonalizedRegressor(covariates=COVARIATES).fit(X, y.rename("relief"))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kind", [ppl.BayesianPersonalizedRegressor, ppl.VaryingCoefficientRegressor])
 @pytest.mark.parametrize("varying", ["level", "slope"])
 def test_the_level_and_the_slopes_are_judged_apart(kind, varying):
@@ -44,6 +46,7 @@ def test_the_level_and_the_slopes_are_judged_apart(kind, varying):
         assert diagnosis["personalization"].value == pytest.approx(np.log(2) / 2, abs=0.15)
 
 
+@pytest.mark.statistical
 def test_a_curve_in_a_predictor_does_not_pass_for_varying_slopes():
     table = X[["dose", "age"]].eval("dose = 0.8 * dose + 0.6 * age")
     y = table["dose"] + 0.3 * table["dose"] ** 2 + NOISE / 2
@@ -52,13 +55,14 @@ def test_a_curve_in_a_predictor_does_not_pass_for_varying_slopes():
 
 
 def panel(between, seed):
-    rng, subject = np.random.default_rng(seed), np.arange(480) // 6
+    rng, subject = generator(seed), np.arange(480) // 6
     usual = rng.normal(size=80)
     table = pd.DataFrame({"dose": usual[subject] + rng.normal(size=480), "id": subject})
     own = (between - 1) * table.groupby("id")["dose"].transform("mean")
     return table, table["dose"] + own + rng.normal(size=80)[subject] + rng.normal(size=480)
 
 
+@pytest.mark.statistical
 def test_a_slope_within_groups_that_disagrees_with_the_slope_between_them():
     table, y = panel(-1, 0)
     finding = ppl.diagnose(ppl.LeastSquaresRegressor(groups="id").fit(table, y))["within_between"]
@@ -70,12 +74,14 @@ def test_a_slope_within_groups_that_disagrees_with_the_slope_between_them():
     assert ppl.diagnose(mended).ok
 
 
+@pytest.mark.statistical
 def test_slopes_that_agree_raise_few_alarms():
     models = [ppl.LeastSquaresRegressor(groups="id").fit(*panel(1, seed)) for seed in range(20)]
     # At the level 0.01, three or more of 20 have a chance of 0.001.
     assert sum(not ppl.diagnose(each).ok for each in models) <= 2
 
 
+@pytest.mark.statistical
 def test_plot_effects_draws_the_models_own_intervals(model):
     figure = ppl.plot_effects(model, terms="dose", covariates=["age", "sex"], confidence=0.8)
     curve, forest = figure.axes
@@ -112,6 +118,7 @@ def test_bad_requests_for_plots_name_the_cause(model):
             call()
 
 
+@pytest.mark.statistical
 def test_the_report_answers_first(model):
     page, row = ppl.diagnose(model).to_html(), model.summary().loc["dose"]
     assert page.index("The effect of dose on relief varies with") < page.index("<table")
@@ -152,11 +159,13 @@ OUTCOMES = {
 }
 
 
+@pytest.mark.statistical
 def test_the_end_of_a_curve_is_no_influential_row():
     y = X["dose"] + X["height"] ** 2 + NOISE
     assert ppl.diagnose(ppl.BayesianPersonalizedRegressor(covariates=["age"], vary=False).fit(X, y)).ok
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", OUTCOMES)
 def test_loo_agrees_with_folds_and_the_report_opens_for_each_family(family):
     # LOO does not repeat the search for parts, so there is none.

@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import ppl_models as ppl
 
+from ..seeds import generator
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*lies beyond")
 
 
@@ -19,7 +21,7 @@ def people(rng, rows, mean=0.0):
     return X, (X["x"] + X["x"] ** 2 / 2 + (X["region"] == "west") + rng.normal(size=rows)).rename("pay")
 
 
-RNG = np.random.default_rng(0)
+RNG = generator()
 X, y = people(RNG, 600)
 TARGET, TRUTH = people(RNG, 900, 0.6)
 LINE = ppl.LeastSquaresRegressor().fit(X, y)
@@ -38,8 +40,9 @@ def assert_covers(tables, truths):
     assert abs(np.log(error)) < 0.2 + 3 / np.sqrt(2 * len(table))
 
 
+@pytest.mark.statistical
 def test_weights_correct_a_wrong_model_and_the_intervals_cover():
-    rng, tables, truths = np.random.default_rng(1), [], []
+    rng, tables, truths = generator(1), [], []
     for _ in range(30):
         target, truth = people(rng, 500, 0.6)
         tables.append(ppl.estimate(ppl.BaselineRegressor().fit(*people(rng, 300)), target))
@@ -48,18 +51,21 @@ def test_weights_correct_a_wrong_model_and_the_intervals_cover():
     assert pd.concat(tables)["se"].mean() < 0.25  # the naive mean is off by 0.78
 
 
+@pytest.mark.statistical
 def test_a_right_model_needs_no_right_weights():
     model = ppl.ImportanceWeightedRegressor(density_ratio=lambda rows: -rows["x"] / 2)
     model.fit(X, y - X["x"] ** 2 / 2, X_target=TARGET)
     assert_within_error(ppl.estimate(model), (TRUTH - TARGET["x"] ** 2 / 2).mean())
 
 
+@pytest.mark.statistical
 def test_without_a_shift_it_is_the_sample_mean():
     row = ppl.estimate(LINE, X, is_sample=True).loc["pay"]
     assert row["estimate"] == pytest.approx(y.mean(), abs=y.sem() / 4)
     assert row["se"] == pytest.approx(y.sem(), rel=0.1)
 
 
+@pytest.mark.statistical
 def test_cells_give_the_poststratified_mean():
     model = ppl.LeastSquaresRegressor().fit(X[["region"]], y)
     cells = pd.DataFrame({"region": ["east", "north", "west"], "people": [1e6, 2e6, 7e6]})
@@ -72,6 +78,7 @@ def test_cells_give_the_poststratified_mean():
     np.testing.assert_allclose(total, 1e7 * row)
 
 
+@pytest.mark.statistical
 def test_subgroups_are_right_and_add_up():
     table = ppl.estimate(LINE, TARGET, by="region", statistic="total")
     assert list(table.index) == ["east", "north", "west"]
@@ -80,6 +87,7 @@ def test_subgroups_are_right_and_add_up():
     assert table["estimate"].sum() == pytest.approx(whole["estimate"].item())
 
 
+@pytest.mark.statistical
 def test_subgroups_by_several_columns_that_the_model_lacks_or_with_gaps():
     target = TARGET.assign(high=np.where(TARGET["x"] > 0.5, "yes", None))
     table = ppl.estimate(LINE, target, by=["region", "high"])
@@ -89,17 +97,20 @@ def test_subgroups_by_several_columns_that_the_model_lacks_or_with_gaps():
     )
 
 
+@pytest.mark.statistical
 def test_quantiles():
     table = ppl.estimate(LINE, TARGET, by="region", statistic=[0.1, 0.5, 0.75])
     assert_within_error(table, TRUTH.groupby(TARGET["region"]).quantile([0.1, 0.5, 0.75]).to_numpy())
     assert (table["se"] < 0.6).all()
 
 
+@pytest.mark.statistical
 def test_quantiles_keep_to_a_floor_and_a_ceiling():
     model = ppl.LeastSquaresRegressor().fit(X, y.clip(0, 2.5))
     assert ppl.estimate(model, TARGET, statistic=[0.05, 0.95])["estimate"].tolist() == [0, 2.5]
 
 
+@pytest.mark.statistical
 def test_class_shares():
     model = ppl.PopulationClassifier().fit(X, y.gt(1).map({True: "high", False: "low"}))
     table = ppl.estimate(model, TARGET)
@@ -108,8 +119,9 @@ def test_class_shares():
     assert_within_error(table, [TRUTH.gt(1).mean(), TRUTH.le(1).mean()])
 
 
+@pytest.mark.statistical
 def test_sampling_weights_undo_selection_on_the_outcome():
-    rng = np.random.default_rng(2)
+    rng = generator(2)
     rows, outcome = people(rng, 4000)
     chance = 0.1 + 0.6 * special.expit(2 * outcome - 2)
     drawn = rng.random(4000) < chance
@@ -121,8 +133,9 @@ def test_sampling_weights_undo_selection_on_the_outcome():
     assert table["se"].item() < 0.08  # unweighted, the estimate is off by 0.4
 
 
+@pytest.mark.statistical
 def test_groups_widen_the_interval():
-    rng, tables = np.random.default_rng(3), []
+    rng, tables = generator(3), []
     for _ in range(12):
         rows = pd.DataFrame({"x": rng.normal(size=300), "school": np.arange(300) % 20})
         outcome = rows["x"] + rng.normal(size=20)[rows["school"]] + rng.normal(0, 0.3, 300)
@@ -132,8 +145,9 @@ def test_groups_widen_the_interval():
     assert pd.concat(tables)["se"].mean() == pytest.approx(20**-0.5, rel=0.25)
 
 
+@pytest.mark.statistical
 def test_beyond_the_source_the_interval_widens_and_says_why():
-    rng = np.random.default_rng(4)
+    rng = generator(4)
     source, target = (pd.DataFrame({"age": rng.uniform(*span, 400)}) for span in [(20, 40), (30, 70)])
     model = ppl.LeastSquaresRegressor().fit(source, source["age"] + rng.normal(size=400))
     with pytest.warns(
@@ -147,6 +161,7 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
     assert not ppl.estimate(model, source).attrs["notes"]
 
 
+@pytest.mark.statistical
 def test_a_level_that_the_source_lacks_widens_only_its_subgroup():
     with pytest.warns(UserWarning, match="subgroups 'south'"):
         table = ppl.estimate(LINE, X.replace({"region": {"north": "south"}}), by="region")
@@ -190,6 +205,7 @@ def test_bad_input_is_named(options, message):
         ppl.estimate(**{"model": LINE, "X": TARGET, **options})
 
 
+@pytest.mark.statistical
 def test_target_labels_correct_a_drift_and_add_their_own_error():
     labels = (TRUTH + 2).where(TRUTH.index < 25)
     table = ppl.estimate(ppl.ShiftRegressor().fit(X[:300], y[:300], X_target=TARGET, y_target=labels))

@@ -7,6 +7,8 @@ from scipy import integrate, stats
 from ppl_models.families.distributions import normal, student_t
 from ppl_models.storage.format2.mixture import Mixture
 
+from ..seeds import generator, seed_of
+
 LOC, SCALE = np.array([-3.0, 0.0, 40.0]), np.array([0.5, 1.0, 7.0])
 
 
@@ -23,7 +25,7 @@ def test_agrees_with_scipy(ours, scipys):
 
 @st.composite
 def distributions(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 10_000)))
+    rng = generator(draw(st.integers(0, 10_000)))
     parts = [
         normal(rng.normal(size=3), rng.uniform(0.3, 3, 3)),
         student_t(rng.normal(size=3), rng.uniform(0.3, 3, 3), rng.uniform(4, 30)),
@@ -54,9 +56,10 @@ def test_crps_is_its_integral(dist, y):
     assert dist.crps(y)[0] == pytest.approx(integral(lambda z: (row.cdf(z)[0] - (z >= y)) ** 2, y), rel=2e-3)
 
 
+@pytest.mark.statistical
 def test_draws_follow_the_distribution():
     dist = Mixture([normal(LOC, SCALE), student_t(LOC + 4, SCALE, 5)], [0.3, 0.7])
-    draws = dist.rvs(2000, random_state=0)
+    draws = dist.rvs(2000, random_state=seed_of())
     assert dist.rvs().shape == (3,)
     assert draws.shape == dist.rvs((2000, 3)).shape == (2000, 3)
     assert stats.kstest(dist.cdf(draws).ravel(), "uniform").pvalue > 0.01

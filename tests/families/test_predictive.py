@@ -23,6 +23,8 @@ from ppl_models.families.student_t import StudentT
 from ppl_models.families.two_part import Special, Spliced
 from ppl_models.storage.format2.mixture import Mixture
 
+from ..seeds import generator, seed_of
+
 ETA, VARIANCE, DISPERSION = np.array([-1.0, 0.4, 2.0]), np.array([0.02, 0.1, 0.05]), np.array([0.5, 0.1, 0.2])
 CHANCE = np.array([0.6, 0.05, 0.3])
 HURDLE = HurdleGamma.for_outcome(pd.Series([0.0, 1, 2, 3]))
@@ -94,10 +96,11 @@ def test_a_quantile_is_the_least_value_that_reaches_its_level(dist, q):
     assert (dist.cdf(quantile - 1e-6) <= q + 1e-5).all()
 
 
+@pytest.mark.statistical
 @each_distribution
 def test_draws_have_a_uniform_randomized_pit(dist):
-    y = dist.rvs(1000, random_state=0)
-    pit = dist.cdf(y) - np.random.default_rng(1).random(y.shape) * dist.pdf(y) * dist.is_mass(y)
+    y = dist.rvs(1000, random_state=seed_of())
+    pit = dist.cdf(y) - generator(1).random(y.shape) * dist.pdf(y) * dist.is_mass(y)
     assert stats.kstest(pit.ravel(), "uniform").pvalue > 1e-4
 
 
@@ -130,13 +133,13 @@ each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: fam
 
 @each_family
 def test_with_a_known_predictor_it_is_scipys_for_each_posterior_draw(family):
-    eta = ETA + np.random.default_rng(0).normal(0, 0.1, (2, 4, 1))
+    eta = ETA + generator().normal(0, 0.1, (2, 4, 1))
     ours, theirs = family.predictive(eta, np.zeros(eta.shape), DISPERSION), law(family, eta)
     y = law(family, ETA).ppf(0.7)
     logpdf = theirs.logpmf(y) if ours.is_mass(y).all() else theirs.logpdf(y)
     np.testing.assert_allclose(ours.logpdf(y), logpdf, atol=1e-5)
     np.testing.assert_allclose(ours.ppf(0.3), theirs.ppf(0.3), rtol=1e-5)
-    assert ours.rvs(random_state=0).shape == eta.shape
+    assert ours.rvs(random_state=seed_of()).shape == eta.shape
 
 
 @each_family
@@ -152,17 +155,18 @@ def test_an_uncertain_predictor_agrees_with_its_integral(family):
         np.testing.assert_allclose(ours.cdf(y), np.average(given_eta.cdf(y), 0, weights), atol=0.025)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", [Bernoulli(), Categorical(classes=3)], ids=["two", "three"])
 def test_class_probabilities_agree_with_simulation(family):
     means = np.array([ETA, -ETA / 2])[: family.outputs]
     variances = np.full(means.shape, 0.5)
-    draws = np.random.default_rng(0).normal(means, np.sqrt(variances), (20_000, *means.shape))
+    draws = generator().normal(means, np.sqrt(variances), (20_000, *means.shape))
     expected = special.softmax(np.insert(draws, 0, 0, axis=1), axis=1).mean(axis=0)
     dist = family.distribution(means, variances, np.ones(3))
     np.testing.assert_allclose(dist.probabilities(), expected, atol=0.025)
     np.testing.assert_allclose(
         np.exp(dist.logpdf(np.array([0, 1, 1]))), expected[[0, 1, 1], range(3)], atol=0.025
     )
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     firsts = np.mean([dist.rvs(rng) == 0 for _ in range(1000)], axis=0)
     np.testing.assert_allclose(firsts, dist.probabilities()[0], atol=4 * 0.5 / np.sqrt(1000))

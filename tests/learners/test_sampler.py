@@ -5,6 +5,8 @@ import pytest
 
 from ppl_models.learners.sampler import mixed, sample
 
+from ..seeds import generator
+
 MEAN, SD = np.array([3.0, -1.0]), np.array([0.1, 5.0])
 
 
@@ -15,9 +17,10 @@ def normal(point):
 
 def run(log_density=normal, seed=0, **sizes):
     sizes = {"draws": 500, "tune": 200, "chains": 2, **sizes}
-    return sample(log_density, np.zeros(2), rng=np.random.default_rng(seed), **sizes)
+    return sample(log_density, np.zeros(2), rng=generator(seed), **sizes)
 
 
+@pytest.mark.statistical
 def test_draws_have_the_densitys_moments_and_repeat_with_the_seed():
     draws, stats = run()
     assert draws.shape == (2, 500, 2)
@@ -29,8 +32,9 @@ def test_draws_have_the_densitys_moments_and_repeat_with_the_seed():
     assert mixed(draws, stats)
 
 
+@pytest.mark.statistical
 def test_chains_that_cannot_show_agreement_have_not_mixed():
-    draws, calm = np.random.default_rng(0).normal(size=(4, 300, 2)), {"diverging": np.zeros((4, 300))}
+    draws, calm = generator().normal(size=(4, 300, 2)), {"diverging": np.zeros((4, 300))}
     assert mixed(draws, calm)
     assert not mixed(draws[:1], calm)
     assert not mixed(draws[:, :2], calm)

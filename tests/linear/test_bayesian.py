@@ -9,9 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 import ppl_models as ppl
 
+from ..seeds import generator, seed_of
+
 
 def correlated(rows, seed=0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = rng.normal(size=(rows, 3)) @ [[1, 8, 0], [0, 5, 0.1], [0, 0, 0.1]] + [3, -20, 1]
     y = X @ [2, -0.3, 5] + 4 + rng.normal(0, 1.5, rows)
     return pd.DataFrame(X, columns=["a", "b", "c"]), pd.Series(y, name="out")
@@ -27,6 +29,7 @@ def test_the_plug_in_form_is_equations_21_and_22():
     np.testing.assert_allclose(std, y.std(ddof=0) * np.sqrt(np.diag(x @ covariance @ x.T) + noise))
 
 
+@pytest.mark.statistical
 def test_nuts_agrees_with_quadrature_within_monte_carlo_error():
     X, y = correlated(30)
     sampled, exact = (ppl.BayesianLinearRegressor(inference=how).fit(X, y) for how in ("nuts", "exact"))
@@ -45,6 +48,7 @@ def test_one_chain_gets_one_warning():
     assert len(caught) == 1
 
 
+@pytest.mark.statistical
 def test_nuts_with_the_users_priors_agrees_with_quadrature_over_the_noise():
     X, y = correlated(12)
     prior_mean, prior_std = np.array([1.0, 0, 0, 2]), np.array([0.5, 1, 3, 2])
@@ -61,6 +65,7 @@ def test_nuts_with_the_users_priors_agrees_with_quadrature_over_the_noise():
     assert (np.abs(summary["mean"] - [*(weight @ means), weight @ grid]) < 4 * summary["mcse_mean"]).all()
 
 
+@pytest.mark.statistical
 def test_the_predictive_matches_the_mixture_over_draws():
     X, y = correlated(25)
     model = ppl.BayesianLinearRegressor(inference="exact", draws=10_000).fit(X, y)
@@ -68,6 +73,7 @@ def test_the_predictive_matches_the_mixture_over_draws():
     np.testing.assert_allclose(model.predict_dist(X).logpdf(y), mixture, atol=0.03)
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_loo_is_what_a_refit_without_the_row_predicts():
     X, y = correlated(60)
@@ -78,6 +84,7 @@ def test_loo_is_what_a_refit_without_the_row_predicts():
     np.testing.assert_allclose(loo, refits, atol=0.02, rtol=0.02)
 
 
+@pytest.mark.statistical
 def test_draws_are_joint_over_terms_and_agree_with_the_summary():
     X, y = correlated(50)
     model = ppl.BayesianLinearRegressor(inference="exact").fit(X, y)
@@ -90,6 +97,7 @@ def test_draws_are_joint_over_terms_and_agree_with_the_summary():
     assert variance == pytest.approx(model.predict_dist(X[8:9]).var()[0], rel=0.03)
 
 
+@pytest.mark.statistical
 def test_a_prior_decides_the_effect_of_a_predictor_that_never_varied():
     X, y = correlated(50)
     model = ppl.BayesianLinearRegressor(inference="exact", coef_prior={"d": (7, 0.5)}).fit(X.assign(d=2), y)
@@ -118,18 +126,22 @@ def test_pymc_draws_from_the_prior_with_groups_and_weights():
     X, y = correlated(40)
     fitted = ppl.BayesianLinearRegressor(inference="exact", groups="g", draws=4)
     model = fitted.fit(X.assign(g=X.index // 5), y, sample_weight=1 + X.index % 3).to_pymc()
-    tree = pm.sample_prior_predictive(20, model=model, random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"})
+    tree = pm.sample_prior_predictive(
+        20, model=model, random_seed=seed_of(), compile_kwargs={"mode": "FAST_COMPILE"}
+    )
     assert list(tree["prior"]["predictor"].to_numpy()) == ["a", "b", "c"]
     assert tree["prior"]["group_effect"].shape == (1, 20, 8, 4)
     np.testing.assert_array_equal(tree["observed_data"]["out"], y)
 
 
+@pytest.mark.statistical
 def test_more_columns_than_rows_samples_without_divergences():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     model = ppl.BayesianLinearRegressor().fit(rng.normal(size=(10, 25)), rng.normal(size=10))
     assert model.posterior_.stats["diverging"].mean() < 0.005
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_arviz_reads_the_tree_directly():
     X, y = correlated(60)

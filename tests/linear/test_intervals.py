@@ -11,6 +11,8 @@ from sklearn.base import clone
 
 import ppl_models as ppl
 
+from ..seeds import generator
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*ridge")
 MODELS = [
     ppl.LeastSquaresRegressor(),
@@ -26,7 +28,7 @@ def model(request):
 
 
 def table(rows, columns=2, seed=0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = pd.DataFrame(rng.normal(3, 2, (rows, columns))).add_prefix("x")
     return X, X["x0"] + rng.normal(size=rows)
 
@@ -52,6 +54,7 @@ def test_least_squares_has_the_classical_intervals():
     np.testing.assert_allclose(np.column_stack(ours.predict_dist(X * 3).interval(0.9)), expected)
 
 
+@pytest.mark.statistical
 def test_weighted_errors_are_the_sandwich(model):
     X, y = table(3000)
     y, weight = y + (y - X["x0"]) * abs(X["x1"] - 3) / 2, np.exp(X["x1"] / 4)
@@ -61,8 +64,9 @@ def test_weighted_errors_are_the_sandwich(model):
     np.testing.assert_allclose(errors(model), theirs.bse, rtol=0.08)
 
 
+@pytest.mark.statistical
 def test_clustered_errors_are_the_sandwich(model):
-    rng, group = np.random.default_rng(0), np.arange(2000) // 10
+    rng, group = generator(), np.arange(2000) // 10
     X = pd.DataFrame({"shared": rng.normal(size=200)[group], "own": rng.normal(size=2000)})
     y = rng.normal(size=200)[group] + rng.normal(1, 1, 200)[group] * X["own"] + rng.normal(size=2000)
     theirs = sm.OLS(y, design(X)).fit(cov_type="cluster", cov_kwds={"groups": group})
@@ -82,12 +86,13 @@ def test_groups_never_narrow_an_interval():
 @given(st.integers(0, 1000), st.floats(0, 30), st.sampled_from(MODELS))
 def test_any_weights_give_finite_intervals_whatever_their_scale(seed, spread, model):
     X, y = table(40, 3, seed)
-    weight = np.random.default_rng(seed).lognormal(0, spread, 40)
+    weight = generator(seed).lognormal(0, spread, 40)
     first, second = (clone(model).fit(X, y, sample_weight=weight * k).predict_dist(X) for k in (1, 1e9))
     assert np.isfinite(first.interval(0.9)).all()
     np.testing.assert_allclose(first.interval(0.9), second.interval(0.9), atol=1e-3 * first.std().mean())
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kind", [ppl.ImportanceWeightedRegressor, ppl.RobustRegressor])
 def test_target_weights_can_make_the_shift(kind):
     X, y = table(2000, 1)
@@ -111,14 +116,16 @@ def test_copies_of_rows_are_no_new_evidence(model):
     np.testing.assert_allclose(twice, once, rtol=1e-6)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("idle", [0, 10])
 def test_a_year_and_its_square_keep_their_curve(model, idle):
-    rng, year = np.random.default_rng(0), np.linspace(1960, 2010, 200)
+    rng, year = generator(), np.linspace(1960, 2010, 200)
     X, curve = np.c_[year, year**2, rng.normal(size=(200, idle))], -(((year - 1985) / 15) ** 2)
     error = np.mean((model.fit(X, curve + rng.normal(0, 0.5, 200)).predict(X) - curve) ** 2)
     assert error < 0.25 / 200 * stats.chi2.isf(1e-4, 3 + idle)  # a flat line's is 0.7
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(("rows", "columns"), [(100, 40), (40, 80)])
 def test_intervals_cover_when_the_columns_crowd_the_rows(model, rows, columns):
     shares, widths = [], []
@@ -130,12 +137,14 @@ def test_intervals_cover_when_the_columns_crowd_the_rows(model, rows, columns):
     assert np.mean(widths) < 1  # narrower than ignoring the columns
 
 
+@pytest.mark.statistical
 def test_one_large_effect_among_many_columns_is_not_shrunk_with_the_rest():
     X, y = table(60, 100)
     model = ppl.BayesianLinearRegressor(inference="exact", draws=200).fit(X, y)
     assert model.coef_[0] == pytest.approx(1, abs=4 * 0.5 / 60**0.5)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("values", [(0.0, 1.0), (2020, 2021), ("single", "married")])
 @pytest.mark.filterwarnings("ignore:Column 'status'")
 def test_a_predictor_that_never_varied_has_an_unknown_effect(model, values):
@@ -148,6 +157,7 @@ def test_a_predictor_that_never_varied_has_an_unknown_effect(model, values):
         assert errors(model)[2] > 0.5 * y.std()
 
 
+@pytest.mark.statistical
 def test_columns_that_were_always_equal_cannot_be_told_apart(model):
     X, y = table(100)
     model.fit(X.assign(x1=X["x0"]), y)
@@ -162,6 +172,7 @@ def test_a_notebook_shows_the_summary(model):
     assert "upper" in shown
 
 
+@pytest.mark.statistical
 def test_rba_has_a_line_when_its_base_is_a_regressor():
     X, y = table(200)
     model = ppl.RobustRegressor(base=ppl.LeastSquaresRegressor()).fit(X, y)

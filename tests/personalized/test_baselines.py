@@ -9,7 +9,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import ppl_models as ppl
 from ppl_models.personalized.spread import Spread
 
-RNG = np.random.default_rng(0)
+from ..seeds import generator
+
+RNG = generator()
 X = pd.DataFrame({"x": RNG.normal(3, 2, 600), "u": RNG.uniform(-1, 1, 600)})
 NOISE, CHANCE = RNG.normal(0, 0.1, 600), RNG.random(600)
 TRUTHS = {"VaryingCoefficient": 1 + X["u"], "Mixture": np.sign(X["u"]), "Neural": np.sin(2 * X["u"])}
@@ -25,6 +27,7 @@ def test_the_population_model_is_scikit_learns_ridge():
     np.testing.assert_allclose(ours.predict_proba(X), theirs, atol=1e-4)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", TRUTHS)
 def test_a_regressor_recovers_its_own_kind_of_slopes(family):
     model = getattr(ppl, f"{family}Regressor")(covariates="u", penalty=0.03)
@@ -33,6 +36,7 @@ def test_a_regressor_recovers_its_own_kind_of_slopes(family):
     np.testing.assert_allclose(theta["x"] * X["x"] + theta["intercept"], model.predict(X), atol=1e-10)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", TRUTHS)
 def test_a_classifier_recovers_its_own_kind_of_probabilities(family):
     truth = expit(TRUTHS[family] * (X["x"] - 3))
@@ -40,10 +44,10 @@ def test_a_classifier_recovers_its_own_kind_of_probabilities(family):
     assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.06
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("count", [3, 10, 40, 500])
 @pytest.mark.parametrize("noise", ["standard_normal", "standard_cauchy", "laplace", "lopsided"])
-def test_spreads_cover_nine_in_ten_however_few_the_residuals(count, noise):
-    rng = np.random.default_rng(0)
+def test_spreads_cover_nine_in_ten_however_few_the_residuals(count, noise, rng):
     shape = (60, count + 300)
     draws = rng.exponential(size=shape) - 1 if noise == "lopsided" else getattr(rng, noise)(size=shape)
     covered = []

@@ -13,13 +13,15 @@ from comparisons.personalized import bayesian, bayesian_checks
 from comparisons.personalized.simulations import constant, thresholds
 from ppl_models.personalized.bayesian import training
 
+from ..seeds import generator, seed_of
+
 Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
 COVARIATES = ["age", "day", "shop", "idle"]
 
 
 def shops(rows, seed):
     """Slope `a` jumps with age, `b` differs by shop, `c` is constant, and the intercept follows the day."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     day, shop = rng.integers(365, size=rows), rng.integers(30, size=rows)
     X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "c"]).assign(
         age=rng.uniform(20, 80, rows),
@@ -47,6 +49,7 @@ def model():
     return Regressor(covariates=COVARIATES).fit(*shops(1000, 0)[:2])
 
 
+@pytest.mark.statistical
 def test_coefficients_are_recovered_and_give_the_prediction(model):
     X, y, truth = shops(1000, 1)
     assert np.sqrt(np.square(model.coefficients(X) - truth).mean()).max() < 0.08
@@ -55,6 +58,7 @@ def test_coefficients_are_recovered_and_give_the_prediction(model):
     assert 0.86 < np.mean((lower < y) & (y < upper)) < 0.94
 
 
+@pytest.mark.statistical
 def test_it_says_what_varies_and_with_what(model):
     assert model.variation_probability_[["a", "b", "intercept"]].min() > 0.99
     assert model.variation_probability_["c"] < 0.3
@@ -63,10 +67,11 @@ def test_it_says_what_varies_and_with_what(model):
     assert ("a", "step", ("age",)) in list(model.parts_.itertuples(index=False))
 
 
+@pytest.mark.statistical
 def test_intervals_cover_the_true_coefficients():
     covered = []
     for seed in range(6):
-        case = thresholds(400, 3, 1, seed, noise=0.2)
+        case = thresholds(400, 3, 1, seed_of(seed), noise=0.2)
         fitted = Regressor(covariates=case.covariates).fit(case.train.X, case.train.y)
         lower, upper = fitted.coefficient_interval(case.test.X, 0.9)
         truth = case.test.coefficients.assign(intercept=0.0)
@@ -74,6 +79,7 @@ def test_intervals_cover_the_true_coefficients():
     assert 0.82 < np.mean(covered) < 0.99
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     ("change", "term"),
     [
@@ -91,6 +97,7 @@ def test_unfamiliar_covariates_widen_the_intervals(model, change, term):
     assert model.predict_dist(changed).std().mean() > 1.2 * model.predict_dist(X).std().mean()
 
 
+@pytest.mark.statistical
 def test_a_missing_covariate_averages_over_its_values():
     X, y, _ = shops(800, 3)
     X.loc[::5, "age"] = np.nan
@@ -100,9 +107,10 @@ def test_a_missing_covariate_averages_over_its_values():
     np.testing.assert_allclose(slopes[:3], [1, 2, 1.5], atol=0.15)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("uneven", [False, True])
 def test_nothing_varies_where_nothing_does(uneven):
-    case = constant(600, 4, 2)
+    case = constant(600, 4, 2, seed_of())
     X, y, signal = case.train.X, case.train.y, apply(case.train.coefficients, case.train.X)
     if uneven:
         y = signal + (y - signal) * np.exp(3 * X["u0"])
@@ -113,8 +121,8 @@ def test_nothing_varies_where_nothing_does(uneven):
         assert spread[1::2].mean() / spread[::2].mean() == pytest.approx(np.exp(2.4), rel=0.3)
 
 
-def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it(rng):
     X = pd.DataFrame(
         {"x": rng.normal(size=2000), "hour": rng.integers(24, size=2000), "day": rng.uniform(size=2000)}
     )
@@ -126,6 +134,7 @@ def test_effects_that_scale_with_the_level_are_fitted_and_stay_bounded_beyond_it
     assert np.abs(fitted.predict(X.assign(hour=X["hour"] + 24))).max() < 2 * y.max()
 
 
+@pytest.mark.statistical
 def test_one_dates_shock_is_not_forecast_as_a_trend(rng):
     day, errors, spreads = np.arange(44).repeat(30), [], []
     for _ in range(5):  # the median of five, since chance can make the last dates a real trend
@@ -144,32 +153,35 @@ def test_one_dates_shock_is_not_forecast_as_a_trend(rng):
 
 def test_levels_past_the_models_room_get_a_warning(monkeypatch):
     monkeypatch.setattr(training, "MAX_POINTS", 300)
-    rng = np.random.default_rng(0)
+    rng = generator()
     level = np.arange(600).repeat(4)
     y = rng.normal(size=600)[level] + rng.normal(0, 0.3, 2400)
     with pytest.warns(UserWarning, match="'shop' has more levels"):
         Regressor(covariates="shop", nonlinear=False).fit(pd.DataFrame({"shop": pd.Categorical(level)}), y)
 
 
+@pytest.mark.statistical
 def test_an_interaction_is_found_among_many_columns():
-    X = np.random.default_rng(0).normal(size=(400, 100))
+    X = generator().normal(size=(400, 100))
     signal = X[:, 3] * X[:, 70]
-    y = signal + np.random.default_rng(1).normal(0, 0.3, 400)
+    y = signal + generator(1).normal(0, 0.3, 400)
     fitted = Regressor().fit(X[:300], y[:300])
     assert np.mean((fitted.predict(X[300:]) - signal[300:]) ** 2) < 0.1
 
 
+@pytest.mark.statistical
 def test_rows_beyond_the_search_sample_reach_the_fit():
-    case = constant(20_000, 2, 1)
+    case = constant(20_000, 2, 1, seed_of())
     fitted = Regressor(covariates="u0").fit(case.train.X, case.train.y)
     spread = fitted.posterior_.draws["average_coefficient"].std(axis=(0, 1))
     np.testing.assert_allclose(spread, 0.5 / np.sqrt(20_000 / np.array([3, 3, 1])), rtol=0.1)
 
 
+@pytest.mark.statistical
 def test_the_classifier_recovers_probabilities():
     X, _, truth = shops(3000, 4)
     probability = expit(apply(truth, X))
-    y = np.random.default_rng(0).random(3000) < probability
+    y = generator().random(3000) < probability
     fitted = Classifier(covariates=COVARIATES).fit(X[:2500], y[:2500])
     assert np.abs(fitted.predict_proba(X[2500:])[:, 1] - probability[2500:]).mean() < 0.07
     assert fitted.variation_probability_["b"] > 0.99
@@ -178,6 +190,7 @@ def test_the_classifier_recovers_probabilities():
     )
 
 
+@pytest.mark.statistical
 def test_arviz_reads_the_posterior(model):
     tree = model.to_datatree()
     assert az.summary(tree, round_to="none").loc["average_coefficient[c]", "mean"] == pytest.approx(
@@ -187,15 +200,16 @@ def test_arviz_reads_the_posterior(model):
     assert az.loo(tree).elpd / 1000 == pytest.approx(model.predict_dist(X).logpdf(y).mean(), abs=0.15)
 
 
+@pytest.mark.statistical
 def test_target_rows_help_where_the_line_is_an_approximation():
-    scores = bayesian_checks.under_shift("curve", 1000, seed=0, nonlinear=False)
+    scores = bayesian_checks.under_shift("curve", 1000, seed=seed_of(), nonlinear=False)
     assert scores["squared error with"] < 0.8 * scores["squared error without"]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(3, 90), st.integers(0, 12), st.floats(0, 1), st.integers(1, 50), st.integers(0, 99))
 def test_any_small_table_gives_finite_nested_intervals(rows, predictors, missing, levels, seed):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = pd.DataFrame(rng.normal(size=(rows, predictors))).add_prefix("x")
     X["number"] = pd.Series(rng.integers(levels, size=rows)).mask(rng.random(rows) < missing)
     X["level"] = pd.Categorical(rng.integers(levels, size=rows))
@@ -216,6 +230,7 @@ def test_a_bad_option_is_named(options):
         Regressor(covariates=COVARIATES, **options).fit(*shops(20, 0)[:2])
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     ("study", "name", "column", "limit"),
     [
@@ -223,11 +238,11 @@ def test_a_bad_option_is_named(options):
         (bayesian_checks, "bayesian_under_shift", "log loss with", 1.5),
     ],
 )
-def test_quick_studies(study, name, column, limit, tmp_path):
-    study.main(["--quick", "--out", str(tmp_path)])
-    assert pd.read_csv(tmp_path / f"{name}.csv")[column].max() < limit
+def test_quick_studies(study, name, column, limit, run_quick):
+    assert run_quick(study, name)[column].max() < limit
 
 
+@pytest.mark.statistical
 def test_a_jump_is_found_under_a_curve(rng):
     X = pd.DataFrame({"x": rng.normal(size=1000), "u": rng.uniform(size=1000)})
     slope = 2 * np.sin(5 * X["u"]) + (X["u"] > 0.6)

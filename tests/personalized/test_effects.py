@@ -10,6 +10,8 @@ from scipy import special, stats
 
 import ppl_models as ppl
 
+from ..seeds import seed_of
+
 Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
 COVARIATES = ["sex", "age"]
 
@@ -24,6 +26,7 @@ def error(row):
     return (row["upper"] - row["lower"]) / 3.29
 
 
+@pytest.mark.statistical
 def test_a_specified_interaction_is_that_of_least_squares(rng):
     X, eta = trial(1200, rng, 0.1)
     y = eta + rng.normal(size=1200)
@@ -37,6 +40,7 @@ def test_a_specified_interaction_is_that_of_least_squares(rng):
     assert by_sex["M"] - by_sex["F"] == pytest.approx(contrast["estimate"], abs=0.02)
 
 
+@pytest.mark.statistical
 def test_contrasts_cover_a_difference_too_small_to_find(rng):
     covered = []
     for _ in range(25):
@@ -47,6 +51,7 @@ def test_contrasts_cover_a_difference_too_small_to_find(rng):
     assert sum(covered) >= stats.binom.ppf(0.002, 25, 0.9)
 
 
+@pytest.mark.statistical
 def test_a_curve_in_a_predictor_is_no_varying_slope(rng):
     alarms = 0
     for _ in range(6):
@@ -60,6 +65,7 @@ def test_a_curve_in_a_predictor_is_no_varying_slope(rng):
     assert alarms <= 1
 
 
+@pytest.mark.statistical
 def test_draws_are_joint_and_agree_with_the_intervals(rng):
     X, eta = trial(600, rng)
     model = Regressor(covariates=COVARIATES, draws=2000).fit(
@@ -79,6 +85,7 @@ def test_draws_are_joint_and_agree_with_the_intervals(rng):
     assert difference.std().item() == pytest.approx(error(contrast), rel=0.05)
 
 
+@pytest.mark.statistical
 def test_ratios_and_marginal_effects_of_a_rate(rng):
     X, eta = trial(1500, rng, 0)
     y = rng.poisson(np.exp(eta))
@@ -91,6 +98,7 @@ def test_ratios_and_marginal_effects_of_a_rate(rng):
     assert not model.variation_probability_.drop("intercept").any()
 
 
+@pytest.mark.statistical
 def test_a_period_joins_the_ends(rng):
     X = pd.DataFrame({"x": rng.normal(size=600), "hour": rng.uniform(0, 24, 600)})
     y = X["x"] * np.cos(X["hour"] * np.pi / 12) + 0.3 * rng.normal(size=600)
@@ -100,6 +108,7 @@ def test_a_period_joins_the_ends(rng):
     np.testing.assert_allclose(slopes[[0, 3]], [1, -1], atol=0.2)
 
 
+@pytest.mark.statistical
 def test_a_predictor_that_never_varied_keeps_its_prior(rng):
     X, eta = trial(300, rng)
     y = eta + 0.3 * rng.normal(size=300)
@@ -108,6 +117,7 @@ def test_a_predictor_that_never_varied_keeps_its_prior(rng):
     assert model.predict_dist(X.assign(married=1.0)).std().min() > 0.9 * y.std()
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("prior", ["normal", "truncated"])
 def test_a_prior_gives_the_closed_form(prior, rng):
     X, eta = trial(200, rng, 0)
@@ -137,6 +147,7 @@ def test_a_prior_gives_the_closed_form(prior, rng):
     assert sensitivity.loc["average_coefficient[smokes[yes]]", "prior"] > 0.1 or prior == "truncated"
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", ["auto", "t", "negativebinomial", "hurdle_gamma"])
 def test_the_likelihood_and_the_replicates_average_to_the_predictive_distribution(family, rng):
     X, eta = trial(400, rng)
@@ -153,6 +164,7 @@ def test_the_likelihood_and_the_replicates_average_to_the_predictive_distributio
     np.testing.assert_allclose(below, dist.cdf(y), atol=0.08)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
 def test_nuts_on_the_pymc_model_agrees_with_the_fast_posterior(kind, rng):
     X, eta = trial(600, rng, 1.8)
@@ -161,8 +173,13 @@ def test_nuts_on_the_pymc_model_agrees_with_the_fast_posterior(kind, rng):
     fast = model.summary()
     if kind is Regressor:
         with model.to_pymc():
-            assert pm.sample_prior_predictive(5, random_seed=0)["prior_predictive"]["y"].dims[-1] == "obs"
-            draws = pm.sample(chains=2, random_seed=0, progressbar=False)["posterior"]["average_coefficient"]
+            assert (
+                pm.sample_prior_predictive(5, random_seed=seed_of())["prior_predictive"]["y"].dims[-1]
+                == "obs"
+            )
+            draws = pm.sample(chains=2, random_seed=seed_of(), progressbar=False)["posterior"][
+                "average_coefficient"
+            ]
         means, spreads = draws.mean(("chain", "draw")).values, draws.std(("chain", "draw")).values
     else:
         sampled = model.set_params(inference="nuts").fit(X, y > 0).summary()

@@ -49,6 +49,7 @@ OUTCOMES = {
 }
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", OUTCOMES)
 def test_where_nothing_varies_a_family_is_its_glm(family, rng):
     (X, eta), (draw, reference) = table(1500, rng), OUTCOMES[family]
@@ -62,6 +63,7 @@ def test_where_nothing_varies_a_family_is_its_glm(family, rng):
     assert np.mean(np.abs(uniform - 0.5) < 0.45) == pytest.approx(0.9, abs=0.035)
 
 
+@pytest.mark.statistical
 def test_student_t_noise_gives_the_slopes_of_maximum_likelihood(rng):
     X, eta = table(1500, rng)
     y = eta + rng.standard_t(3, 1500)
@@ -72,6 +74,7 @@ def test_student_t_noise_gives_the_slopes_of_maximum_likelihood(rng):
     assert np.abs((summary["estimate"] - [0.2, -0.5, -0.3]) / expected).max() < 4
 
 
+@pytest.mark.statistical
 def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
     X, eta = table(2500, rng)
     zero = rng.random(2500) < expit(-eta)
@@ -86,6 +89,7 @@ def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
     assert model.predict_dist(X).pdf(0).mean() == pytest.approx(zero.mean(), abs=0.01)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_classifier_is_a_multinomial_logit(classes, rng):
     X, eta = table(2500, rng)
@@ -96,6 +100,7 @@ def test_the_classifier_is_a_multinomial_logit(classes, rng):
     assert_agrees(Classifier(covariates="u").fit(X, y).summary(), reference.params.T, reference.bse.T)
 
 
+@pytest.mark.statistical
 def test_an_exposure_multiplies_the_mean(rng):
     X, eta = table(1000, rng)
     X["years"] = rng.uniform(0.2, 9, 1000)
@@ -106,6 +111,7 @@ def test_an_exposure_multiplies_the_mean(rng):
     np.testing.assert_allclose(model.predict(X.assign(years=2 * X["years"])), 2 * model.predict(X), rtol=1e-6)
 
 
+@pytest.mark.statistical
 def test_sampling_weights_give_the_sandwich_whatever_their_scale(rng):
     X, eta = table(1500, rng)
     y, weight = eta + rng.normal(size=1500), rng.lognormal(0, 0.7, 1500)
@@ -125,6 +131,7 @@ def subjects(rng):
     return X.assign(subject=[f"s{each}" for each in subject]), y + rng.normal(size=400)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("how", ["named", "evident", "a covariate too"])
 def test_subjects_widen_the_population_slope(how, rng):
     X, y = subjects(rng)
@@ -137,6 +144,7 @@ def test_subjects_widen_the_population_slope(how, rng):
     assert errors(model.summary())[0] == pytest.approx(np.std(slopes, ddof=1) / np.sqrt(40), rel=0.25)
 
 
+@pytest.mark.statistical
 def test_a_known_group_is_predicted_closely_and_a_new_one_widely(rng):
     X, eta = table(6000, rng)
     X["clinic"], effects = np.arange(6000) % 1000, 2 * rng.normal(size=2000)
@@ -148,6 +156,7 @@ def test_a_known_group_is_predicted_closely_and_a_new_one_widely(rng):
         assert model.predict_dist(new).std().mean() == pytest.approx(np.sqrt(5), rel=0.08)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("gaps_in_training", [False, True])
 def test_a_missing_predictor_is_averaged_over_given_the_others(gaps_in_training, rng):
     a, own = rng.normal(size=(2, 2000))
@@ -160,6 +169,7 @@ def test_a_missing_predictor_is_averaged_over_given_the_others(gaps_in_training,
     assert dist.std().mean() == pytest.approx(np.hypot(0.5, 1.2), rel=0.15)
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 @pytest.mark.parametrize("kind", ["mostly zeros", "long tail", "rare payouts"])
 def test_the_average_prediction_is_the_samples_mean(kind, rng):
@@ -174,6 +184,7 @@ def test_the_average_prediction_is_the_samples_mean(kind, rng):
     assert np.mean(shares) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.statistical
 def test_a_code_in_a_predictor_is_a_gap(rng):
     X, eta = table(600, rng)
     coded = X.assign(a=X["a"].mask(X.index % 30 == 0, -999))

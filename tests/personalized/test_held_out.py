@@ -10,6 +10,8 @@ from sklearn.base import clone
 import ppl_models as ppl
 from ppl_models.personalized.optimizer import minimize
 
+from ..seeds import generator
+
 MODELS = [
     ppl.PersonalizedRegressor(rank=2, gamma=0.1, l1=0, trend=3, freedom=0.3),
     ppl.VaryingCoefficientRegressor(penalty=0.1),
@@ -28,9 +30,9 @@ def covered(model, X, y):
     return y.between(*model.predict_dist(X).interval(0.9)).mean()
 
 
+@pytest.mark.statistical
 @every_model
-def test_intervals_cover_later_years_and_stay_sharp_in_earlier_ones(model):
-    rng = np.random.default_rng(0)
+def test_intervals_cover_later_years_and_stay_sharp_in_earlier_ones(model, rng):
     X = pd.DataFrame(rng.normal(size=(600, 4)), columns=list("xabc"))
     X["year"] = np.r_[rng.uniform(0, 10, 300), rng.uniform(15, 20, 300)]
     y = X["year"] + (1 + 0.2 * X["year"]) * X["x"] + rng.normal(0, 0.5, 600)
@@ -39,8 +41,8 @@ def test_intervals_cover_later_years_and_stay_sharp_in_earlier_ones(model):
     assert model.predict_dist(X[:300]).std().mean() < 1
 
 
-def test_a_classifier_is_less_sure_in_later_years():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_a_classifier_is_less_sure_in_later_years(rng):
     X = pd.DataFrame({"year": rng.uniform(0, 10, 400)})
     model = ppl.VaryingCoefficientClassifier(covariates="year").fit(X, rng.random(400) < expit(X["year"] - 5))
     last, later = model.predict_proba(pd.DataFrame({"year": [X["year"].max(), 20]}))[:, 1]
@@ -48,17 +50,15 @@ def test_a_classifier_is_less_sure_in_later_years():
 
 
 @pytest.mark.parametrize("model", MODELS[:2], ids=lambda model: type(model).__name__)
-def test_copies_of_rows_change_nothing(model):
-    rng = np.random.default_rng(0)
+def test_copies_of_rows_change_nothing(model, rng):
     X = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("xab"))
     y, twice = X["x"] + rng.normal(size=80), np.repeat(range(80), 2)
     once, again = fitted(model, ["a", "b"], X, y), fitted(model, ["a", "b"], X.iloc[twice], y.iloc[twice])
     np.testing.assert_allclose(again.predict(X, return_std=True), once.predict(X, return_std=True), atol=0.02)
 
 
-def test_intervals_cover_new_patients():
-    rng = np.random.default_rng(0)
-
+@pytest.mark.statistical
+def test_intervals_cover_new_patients(rng):
     def visits(patients, each):
         patient = np.arange(patients * each) // each
         X = pd.DataFrame(rng.normal(size=(patients, 2))[patient], columns=["age", "weight"])
@@ -68,22 +68,24 @@ def test_intervals_cover_new_patients():
     assert covered(model, *visits(1000, 1)) > 0.9 - 4 * 0.03  # the error of a share of 100 patients
 
 
+@pytest.mark.statistical
 def test_a_shock_that_one_dates_rows_share_is_not_forecast():
-    rng, day = np.random.default_rng(0), np.arange(800) // 10
+    rng, day = generator(), np.arange(800) // 10
     X = pd.DataFrame({"day": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")})
     y = rng.normal(size=80)[day] + rng.normal(0, 0.3, 800)
     assert fitted(LEVEL_ONLY, "day", X, y).predict_dist(X[-1:]).std()[0] > 0.7  # by rows it would be 0.3
 
 
+@pytest.mark.statistical
 def test_a_classifier_keeps_the_curve_of_a_year_and_its_square():
-    rng, year = np.random.default_rng(0), np.linspace(1960, 2010, 600)
+    rng, year = generator(), np.linspace(1960, 2010, 600)
     X, truth = np.c_[year, year**2], expit(1 - 2 * ((year - 1985) / 15) ** 2)
     model = ppl.PopulationClassifier().fit(X, rng.random(600) < truth)
     assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.08  # a flat line's is 0.23
 
 
-def test_a_predictor_that_never_varied_has_an_unknown_effect():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_a_predictor_that_never_varied_has_an_unknown_effect(rng):
     X = pd.DataFrame(rng.normal(size=(100, 2)), columns=["x", "u"]).assign(married=0)
     model = fitted(MODELS[1], "u", X, y := X["x"] + rng.normal(0, 0.3, 100))
     assert model.predict_dist(X).std().max() < 0.5 < 0.9 * y.std()

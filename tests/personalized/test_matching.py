@@ -12,6 +12,8 @@ import ppl_models as ppl
 from comparisons.personalized import simulations
 from ppl_models.personalized import objectives
 
+from ..seeds import generator, seed_of
+
 FIXED = {"rank": 2, "gamma": 0.1, "l1": 0, "trend": 3, "freedom": 0.3}
 
 
@@ -20,7 +22,7 @@ def fitted(data, **settings):
 
 
 def slope_table(slopes, covariates, noise=0.1):
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     X = pd.DataFrame({"x": rng.normal(size=len(slopes)), **covariates})
     return X, slopes * X["x"] + rng.normal(0, noise, len(X))
 
@@ -31,7 +33,7 @@ def slope_error(model, X, slopes):
 
 @pytest.fixture(scope="module")
 def data():
-    return simulations.thresholds(500, 2, 3)
+    return simulations.thresholds(500, 2, 3, seed_of())
 
 
 @pytest.fixture(scope="module")
@@ -69,11 +71,13 @@ def test_the_objective_equals_a_case_worked_by_hand():
     assert value.eval(mode="FAST_COMPILE") == pytest.approx(loss + l1 + matching + metric + priors, abs=0.005)
 
 
+@pytest.mark.statistical
 def test_defaults_recover_the_coefficients_and_cover_new_rows(data, model):
     assert data.recovery_error(model.coefficients(data.test.X)) < 0.14
     assert 0.85 < data.test.y.between(*model.predict_dist(data.test.X).interval(0.9)).mean() < 0.95
 
 
+@pytest.mark.statistical
 def test_the_metric_favours_the_covariates_that_matter(data, model):
     assert list(model.covariate_weights_.index) == data.covariates != data.relevant
     assert model.covariate_weights_[data.relevant].sum() > 0.9
@@ -86,6 +90,7 @@ def test_coefficients_give_the_prediction_in_the_users_units(data, model):
     np.testing.assert_allclose(applied.loc[X.index], model.predict(X), atol=1e-10)
 
 
+@pytest.mark.statistical
 def test_the_embedding_follows_the_training_rows(data, model):
     deviations = model.embedding_ @ model.dictionary_
     assert np.corrcoef(deviations[:, 0], data.train.coefficients["x0"])[0, 1] > 0.97
@@ -98,8 +103,9 @@ def test_coefficients_have_the_rank_asked_for(data):
     assert np.linalg.matrix_rank(theta - theta.mean(), tol=1e-8) == 1
 
 
+@pytest.mark.statistical
 def test_constant_coefficients_cost_nothing():
-    data = simulations.constant(150, 4, 3)
+    data = simulations.constant(150, 4, 3, seed_of())
     pooled = ppl.PopulationRegressor(covariates=data.covariates).fit(data.train.X, data.train.y)
     ours, theirs = (
         np.mean((each.predict(data.test.X) - data.test.y) ** 2) for each in (fitted(data), pooled)
@@ -107,8 +113,9 @@ def test_constant_coefficients_cost_nothing():
     assert ours < 1.03 * theirs
 
 
+@pytest.mark.statistical
 def test_distance_matching_recovers_coefficients_without_the_trend():
-    data = simulations.thresholds(300, 2, 1)
+    data = simulations.thresholds(300, 2, 1, seed_of())
     with_it, without = (
         data.recovery_error(fitted(data, **settings).coefficients(data.test.X))
         for settings in (FIXED | {"trend": 0, "freedom": 10, "gamma": gamma} for gamma in (3, 0))
@@ -116,9 +123,10 @@ def test_distance_matching_recovers_coefficients_without_the_trend():
     assert with_it < 0.15 < without
 
 
+@pytest.mark.statistical
 def test_the_l1_penalty_removes_a_useless_slope():
-    data = simulations.thresholds(200, 2, 1, noise=0.5)
-    X = data.train.X.assign(useless=np.random.default_rng(5).normal(size=200))
+    data = simulations.thresholds(200, 2, 1, seed_of(), noise=0.5)
+    X = data.train.X.assign(useless=generator(5).normal(size=200))
 
     def sizes(l1):
         model = ppl.PersonalizedRegressor(covariates="u0", **FIXED | {"rank": 4, "trend": 1, "l1": l1})
@@ -129,8 +137,8 @@ def test_the_l1_penalty_removes_a_useless_slope():
     assert sparser["x0"] > 0.5 * plain["x0"]
 
 
-def test_the_classifier_follows_a_slope_that_changes_sign():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_the_classifier_follows_a_slope_that_changes_sign(rng):
     X = pd.DataFrame({"x": rng.normal(size=800), "u": rng.random(800), "noise": rng.random(800)})
     truth = expit(np.where(X["u"] > 0.5, 2, -2) * X["x"])
     model = ppl.PersonalizedClassifier(covariates=["u", "noise"]).fit(X, rng.random(800) < truth)
@@ -138,19 +146,21 @@ def test_the_classifier_follows_a_slope_that_changes_sign():
     assert model.covariate_weights_["u"] > 0.8
 
 
+@pytest.mark.statistical
 def test_with_no_predictors_the_intercept_varies_with_dates():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})
     level = np.sin(np.arange(200) / 20)
-    y = level + np.random.default_rng(0).normal(0, 0.1, 200)
+    y = level + generator().normal(0, 0.1, 200)
     model = ppl.PersonalizedRegressor(covariates="day", **FIXED | {"rank": 1}).fit(X, y)
     np.testing.assert_allclose(model.coefficients(X), level[:, None], atol=0.2)
     assert model.predict_dist(X[-1:] + pd.Timedelta(days=300)).std()[0] > 0.5
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("levels", [3, 400])
 def test_levels_get_their_own_slopes_and_a_new_level_the_pooled_one(levels):
     codes = np.arange(4000) % levels
-    slopes = np.random.default_rng(0).normal(1, 1, levels)[codes]
+    slopes = generator().normal(1, 1, levels)[codes]
     X, y = slope_table(slopes, {"shop": [f"shop {code}" for code in codes]})
     model = ppl.PersonalizedRegressor(covariates="shop", **FIXED | {"freedom": 3, "gamma": 0.01}).fit(X, y)
     assert slope_error(model, X, slopes) < 0.1
@@ -161,19 +171,21 @@ def test_levels_get_their_own_slopes_and_a_new_level_the_pooled_one(levels):
     assert known < 0.3
 
 
+@pytest.mark.statistical
 def test_a_missing_covariate_is_averaged_over_and_the_others_still_count():
-    u, v = np.random.default_rng(0).random((2, 500))
+    u, v = generator().random((2, 500))
     X, y = slope_table(4 * u**2 + 2 * v, {"u": u, "v": v})
     model = ppl.PersonalizedRegressor(covariates=["u", "v"], **FIXED).fit(X, y)
     assert slope_error(model, X.assign(u=np.nan), 4 / 3 + 2 * v) < 0.4  # a third of what u varies it by
     assert model.predict_dist(X.assign(u=np.nan)).std().mean() > 2 * model.predict_dist(X).std().mean()
 
 
+@pytest.mark.statistical
 def test_the_users_distance_joins_the_ends_of_a_day():
     def around_the_clock(a, b):
         return np.minimum((a - b) % 24, (b - a) % 24)
 
-    hour = np.random.default_rng(0).uniform(0, 24, 300)
+    hour = generator().uniform(0, 24, 300)
     X, y = slope_table(np.sin(hour * np.pi / 12), {"hour": np.where(np.arange(300) < 5, np.nan, hour)})
     next_day = X[5:].assign(hour=hour[5:] + 24)
     for distance in ({"hour": around_the_clock}, lambda a, b: around_the_clock(a["hour"], b["hour"])):

@@ -10,6 +10,8 @@ from ppl_models.data.tables import read_table
 from ppl_models.personalized.metric import Metric
 from ppl_models.personalized.neighbours import Forest
 
+from ..seeds import generator
+
 
 def metric_and_points(frame, distance=None):
     table = read_table(frame)
@@ -19,7 +21,7 @@ def metric_and_points(frame, distance=None):
 
 @given(st.integers(0, 10_000))
 def test_a_missing_value_is_as_far_as_a_random_training_value(seed):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     frame = pd.DataFrame({"size": rng.lognormal(0, 3, 200), "kind": rng.choice(list("aaabc"), 200)})
     metric, points = metric_and_points(frame)
     expected = metric.distances(np.ones(2), points, points).mean(axis=0)
@@ -32,10 +34,10 @@ def test_an_outlier_changes_no_other_distance():
     np.testing.assert_array_equal(plain, wild)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(("rows", "recall"), [(300, 1.0), (4000, 0.9)])
 @pytest.mark.parametrize("levels", [1, 5, 100])
-def test_the_forest_finds_the_nearest_rows(rows, recall, levels):
-    rng = np.random.default_rng(0)
+def test_the_forest_finds_the_nearest_rows(rows, recall, levels, rng):
     frame = pd.DataFrame(rng.normal(size=(rows + 200, 2))).assign(
         kind=pd.Categorical(rng.integers(levels, size=rows + 200))
     )
@@ -56,7 +58,7 @@ def test_the_search_measures_a_near_linear_number_of_pairs():
             counts.append(len(a))
             return np.abs(a - b)
 
-        metric, points = metric_and_points(np.random.default_rng(0).normal(size=(rows, 1)), {0: gap})
+        metric, points = metric_and_points(generator().normal(size=(rows, 1)), {0: gap})
         Forest.grow(metric, np.ones(1), points).nearest(metric, np.ones(1), points, 10)
         return sum(counts)
 

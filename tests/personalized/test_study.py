@@ -7,28 +7,25 @@ import pytest
 from comparisons.personalized import applications, embeddings, recovery, speed, tables
 
 
-def run_quick(study, folder, table=None):
-    study.main(["--quick", "--out", str(folder)])
-    return table and pd.read_csv(folder / f"personalized_{table}.csv", index_col=0)
-
-
-def test_only_personalization_recovers_the_curve(tmp_path):
-    errors = run_quick(recovery, tmp_path, "recovery")["curve"]
+@pytest.mark.statistical
+def test_only_personalization_recovers_the_curve(run_quick, tmp_path):
+    errors = run_quick(recovery, "personalized_recovery")["curve"]
     assert errors["Personalized"] < 0.5 * errors["Population"]
     assert (tmp_path / "personalized_curve.png").stat().st_size > 5000
 
 
-def test_the_table_shows_the_forecasts_that_need_no_model(tmp_path):
-    prices = run_quick(applications, tmp_path, "simulated_prices")
+@pytest.mark.statistical
+def test_the_table_shows_the_forecasts_that_need_no_model(run_quick, tmp_path):
+    prices = run_quick(applications, "personalized_simulated_prices")
     assert prices.loc["No change", "R2"] <= 0 < prices.loc["Personalized", "R2"]
     classes = pd.read_csv(tmp_path / "personalized_simulated_classes.csv", index_col=0)
     assert classes.loc["Majority class", "AUROC"] == 0.5 < classes.loc["Personalized", "AUROC"]
 
 
-def test_the_pictures_and_the_benchmark_run(tmp_path):
-    run_quick(embeddings, tmp_path)
+def test_the_pictures_and_the_benchmark_run(run_quick, tmp_path):
+    run_quick(embeddings)
     assert (tmp_path / "personalized_tsne.png").stat().st_size > 5000
-    assert (run_quick(speed, tmp_path, "speed")["fit seconds"] > 0).all()
+    assert (run_quick(speed, "personalized_speed")["fit seconds"] > 0).all()
 
 
 @pytest.mark.parametrize("name", tables.TASKS)

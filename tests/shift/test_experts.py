@@ -17,6 +17,8 @@ from ppl_models.shift.kernel import Kernel
 from ppl_models.shift.outcome import Outcome
 from ppl_models.shift.process import Process
 
+from ..seeds import generator
+
 seeded = settings(max_examples=15, deadline=None, derandomize=True)
 seeds = st.integers(0, 10_000)
 
@@ -26,7 +28,7 @@ def standard(values):
 
 
 def test_the_process_and_its_held_out_predictions_match_an_exact_one(monkeypatch):
-    rng, relevance = np.random.default_rng(0), np.array([0.5, 0.2])
+    rng, relevance = generator(), np.array([0.5, 0.2])
     x, new, fold = rng.normal(size=(100, 2)), rng.normal(size=(20, 2)), np.arange(100) % 10
     y = standard(np.sin(2 * x[:, 0]) + x[:, 1])
     monkeypatch.setattr(Kernel, "tune", lambda *_: Kernel(relevance, 0.7, 0.3, 0.1, 0.0))
@@ -43,7 +45,7 @@ def test_the_process_and_its_held_out_predictions_match_an_exact_one(monkeypatch
 @seeded
 @given(seeds)
 def test_the_evidence_has_the_gradient_that_it_states(seed):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     x, y, group, logs = (
         rng.normal(size=(20, 2)),
         rng.normal(size=20),
@@ -58,10 +60,11 @@ def test_the_evidence_has_the_gradient_that_it_states(seed):
     np.testing.assert_allclose(surprise(logs)[1], differences, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.statistical
 @seeded
 @given(seeds, st.sampled_from([1, -1]))
 def test_a_warp_straightens_a_skew_and_has_an_inverse_and_a_slope_everywhere(seed, sign):
-    z = np.random.default_rng(seed).normal(size=300)
+    z = generator(seed).normal(size=300)
     values = standard(sign * np.exp(z))
     warp = Warp.to_normal(values)
     assert sign * np.corrcoef(warp(values), z)[0, 1] > 0.97
@@ -71,8 +74,8 @@ def test_a_warp_straightens_a_skew_and_has_an_inverse_and_a_slope_everywhere(see
     )
 
 
-def test_an_outcome_is_left_alone_when_a_skewed_column_explains_its_skew():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_an_outcome_is_left_alone_when_a_skewed_column_explains_its_skew(rng):
     x = standard(rng.lognormal(size=(300, 1)))
     assert Warp.best(x, standard(x[:, 0] + rng.normal(0, 0.1, 300))).is_straight
 

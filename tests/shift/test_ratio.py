@@ -15,22 +15,23 @@ from sklearn.preprocessing import StandardScaler
 
 import ppl_models as ppl
 
+from ..seeds import generator, seed_of
+
 METHODS = ["auto", "logistic", "kde", LogisticRegression(), RandomForestClassifier(15)]
 GRID = np.linspace(-1, 2, 7)[:, None]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", METHODS[:4], ids=str)
 @pytest.mark.parametrize("target_rows", [2000, 500])
-def test_two_unit_normals_give_x_minus_a_half(method, target_rows):
-    rng = np.random.default_rng(0)
+def test_two_unit_normals_give_x_minus_a_half(method, target_rows, rng):
     ratio = ppl.DensityRatio(method).fit(rng.normal(size=(2000, 1)), rng.normal(1, size=(target_rows, 1)))
     np.testing.assert_allclose(
         ratio.log_weight(GRID), GRID[:, 0] - 0.5, atol=0.45 if method == "kde" else 0.3
     )
 
 
-def test_a_given_penalty_is_scikit_learns_logistic_regression():
-    rng = np.random.default_rng(0)
+def test_a_given_penalty_is_scikit_learns_logistic_regression(rng):
     source, target = rng.normal(size=(90, 4)), rng.normal(0.5, size=(30, 4))
     pooled = StandardScaler().fit_transform(np.r_[source, target])
     theirs = LogisticRegression(alpha=5, tol=1e-12).fit(pooled, np.arange(120) >= 90)
@@ -38,17 +39,17 @@ def test_a_given_penalty_is_scikit_learns_logistic_regression():
     np.testing.assert_allclose(ours, theirs.decision_function(pooled[:90]) + np.log(3), atol=1e-6)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", METHODS, ids=str)
-def test_noise_in_many_columns_is_no_shift(method):
-    rng = np.random.default_rng(0)
+def test_noise_in_many_columns_is_no_shift(method, rng):
     source, target = rng.normal(size=(1000, 132)), rng.normal(size=(200, 132))
     ratio = ppl.DensityRatio(method).fit(source, target)
     assert not ratio.shifted_
     np.testing.assert_allclose(ratio.log_weight(np.r_[source, target]), 0)
 
 
-def test_false_alarms_are_rare_and_one_shifted_column_of_many_is_found():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_false_alarms_are_rare_and_one_shifted_column_of_many_is_found(rng):
     draws = [(rng.normal(size=(300, 40)), rng.normal(size=(100, 40))) for _ in range(50)]
     assert (
         sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 4
@@ -56,8 +57,8 @@ def test_false_alarms_are_rare_and_one_shifted_column_of_many_is_found():
     assert all(ppl.DensityRatio().fit(s, t + np.eye(40)[0]).shifted_ for s, t in draws[:10])
 
 
-def test_kernels_see_a_change_of_spread():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_kernels_see_a_change_of_spread(rng):
     ratio = ppl.DensityRatio("kde").fit(rng.normal(size=(2000, 1)), rng.normal(0, 2, size=(2000, 1)))
     np.testing.assert_allclose(ratio.log_weight(GRID), 3 / 8 * GRID[:, 0] ** 2 - np.log(2), atol=0.3)
 
@@ -72,8 +73,7 @@ def test_a_level_that_only_the_target_has_gets_a_large_weight():
 
 @pytest.mark.parametrize("method", METHODS, ids=str)
 @pytest.mark.parametrize(("rows", "columns"), [(30, 1), (300, 5)])
-def test_populations_200_deviations_apart(method, rows, columns):
-    rng = np.random.default_rng(0)
+def test_populations_200_deviations_apart(method, rows, columns, rng):
     source, target = rng.normal(size=(rows, columns)), rng.normal(200, size=(rows, columns))
     y = source[:, 0] + rng.normal(0, 0.01, rows)
     with pytest.warns(UserWarning, match="do not overlap") as caught:
@@ -84,8 +84,7 @@ def test_populations_200_deviations_apart(method, rows, columns):
     np.testing.assert_allclose(model.predict(target, return_std=True), base, atol=1e-6)
 
 
-def test_x_target_through_a_pipeline_is_transformed_or_refused():
-    rng = np.random.default_rng(0)
+def test_x_target_through_a_pipeline_is_transformed_or_refused(rng):
     X, target = rng.normal(size=(200, 2)), rng.normal(0.7, size=(90, 2))
     y = X[:, 0] + rng.normal(size=200)
     with pytest.raises(ValueError, match="transform_input"):
@@ -102,8 +101,7 @@ def test_x_target_through_a_pipeline_is_transformed_or_refused():
     np.testing.assert_allclose(routed.predict(target), direct.predict(target), atol=1e-6)
 
 
-def test_a_fitted_ratio_serves_without_x_target():
-    rng = np.random.default_rng(0)
+def test_a_fitted_ratio_serves_without_x_target(rng):
     X, target = rng.normal(size=(200, 2)), rng.normal(0.7, size=(90, 2))
     ratio = ppl.DensityRatio().fit(X, target)
     model = ppl.RobustRegressor(density_ratio=ratio).fit(X, X[:, 0] ** 2)
@@ -119,18 +117,19 @@ def test_a_bad_ratio_is_named(ratio, message):
         ppl.RobustRegressor(density_ratio=ratio).fit(np.eye(5), np.arange(5))
 
 
+@pytest.mark.statistical
 def test_biased_split_narrows_the_source_and_leaves_the_target():
-    X = np.random.default_rng(0).normal(size=(6000, 2))
-    source, target = ppl.biased_split(np.c_[X, X[:, 0], np.ones(6000)], 100)
+    X = generator().normal(size=(6000, 2))
+    source, target = ppl.biased_split(np.c_[X, X[:, 0], np.ones(6000)], 100, random_state=seed_of(1))
     assert len(set(source) | set(target)) == 3100
     # The product of N(0, 1) and N(seed, 0.3) has variance 0.3 / 1.3.
     np.testing.assert_allclose(X[source].var(axis=0), 0.3 / 1.3, rtol=0.4)
     np.testing.assert_allclose(X[target].var(axis=0), 1, rtol=0.1)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("target_rows", [10, 30])
-def test_rare_levels_in_a_small_target_are_no_shift(target_rows):
-    rng = np.random.default_rng(0)
+def test_rare_levels_in_a_small_target_are_no_shift(target_rows, rng):
     draws = [
         pd.DataFrame({"town": pd.Categorical(rng.integers(0, 150, 500 + target_rows))}) for _ in range(10)
     ]
@@ -141,11 +140,12 @@ def weights_of(source, target, method="auto", **options):
     return softmax(ppl.DensityRatio(method).fit(source, target, **options).log_weight(source))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "block", [[[0.3, 0], [0, 0.5]], [[0.7, 0.55], [0.55, 0.7]]], ids=["spread", "dependence"]
 )
 def test_the_default_follows_two_columns_among_idle_ones(block):
-    rng, covariance = np.random.default_rng(0), np.eye(15)
+    rng, covariance = generator(), np.eye(15)
     covariance[:2, :2] = block
     source, target = rng.normal(size=(2000, 15)), rng.multivariate_normal(np.zeros(15), covariance, 2000)
     truth = stats.multivariate_normal(cov=covariance).logpdf(target) - stats.norm.logpdf(target).sum(axis=1)
@@ -153,8 +153,8 @@ def test_the_default_follows_two_columns_among_idle_ones(block):
     assert np.sqrt(np.mean(error**2)) < truth.std() / 2
 
 
-def test_an_idle_category_does_not_blunt_the_weights():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_an_idle_category_does_not_blunt_the_weights(rng):
     source, target = (
         pd.DataFrame(
             {"age": rng.normal(mean, size=1000), "town": rng.integers(150, size=1000).astype(str)}
@@ -164,16 +164,17 @@ def test_an_idle_category_does_not_blunt_the_weights():
     assert weights_of(source, target) @ source["age"] == pytest.approx(target["age"].mean(), abs=0.05)
 
 
+@pytest.mark.statistical
 def test_a_shift_spread_over_thousands_of_levels():
-    rng, is_urban = np.random.default_rng(0), np.arange(3000) % 2
+    rng, is_urban = generator(), np.arange(3000) % 2
     codes = rng.integers(3000, size=30_000), rng.choice(3000, 30_000, p=(1 + 8 * is_urban) / 15_000)
     source, target = (pd.DataFrame({"postcode": pd.Categorical(each)}) for each in codes)
     assert weights_of(source, target) @ is_urban[codes[0]] == pytest.approx(0.9, abs=0.12)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", ["auto", "logistic"])
-def test_gaps_are_balanced_like_values(method):
-    rng = np.random.default_rng(0)
+def test_gaps_are_balanced_like_values(method, rng):
     source, target = (
         np.where(rng.random((2000, 1)) < share, np.nan, rng.normal(size=(2000, 1))) for share in (0.1, 0.4)
     )
@@ -182,36 +183,37 @@ def test_gaps_are_balanced_like_values(method):
     )
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", METHODS[:4], ids=str)
-def test_sampling_weights_define_both_populations(method):
-    rng = np.random.default_rng(0)
+def test_sampling_weights_define_both_populations(method, rng):
     source, target = rng.normal(size=(2, 2000, 1))
     tilts = {"sample_weight": np.exp(-source[:, 0] / 2), "target_weight": 1e6 * np.exp(target[:, 0] / 2)}
     ratio = ppl.DensityRatio(method).fit(source, target, **tilts)
     np.testing.assert_allclose(ratio.log_weight([[-1], [0], [1]]), [-1, 0, 1], atol=0.3)
 
 
+@pytest.mark.statistical
 def test_copies_of_rows_are_no_evidence_of_a_shift():
-    draws = np.random.default_rng(0).normal(size=(10, 2, 200, 4)).repeat(6, axis=2)
+    draws = generator().normal(size=(10, 2, 200, 4)).repeat(6, axis=2)
     assert sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 2
 
 
+@pytest.mark.statistical
 def test_a_large_table_is_sampled_without_loss():
-    source, target = np.random.default_rng(0).normal([[[0]], [[0.1]]], size=(2, 300_000, 2))
+    source, target = generator().normal([[[0]], [[0.1]]], size=(2, 300_000, 2))
     np.testing.assert_allclose(weights_of(source, target) @ source, 0.1, atol=0.02)
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.integers(0, 1000), st.integers(-9, 9))
 def test_units_and_the_order_of_rows_and_columns_change_nothing(seed, power):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     source, target = rng.gamma(2, size=(200, 3)), rng.gamma([2, 4, 1], size=(150, 3))
     changed = [(rows[::-1, ::-1] + 5) * 10.0**power for rows in (source, target)]
     np.testing.assert_allclose(weights_of(*changed)[::-1], weights_of(source, target), rtol=1e-4)
 
 
-def test_a_model_without_its_rows_keeps_its_ratio_and_groups_are_no_shift():
-    rng = np.random.default_rng(0)
+def test_a_model_without_its_rows_keeps_its_ratio_and_groups_are_no_shift(rng):
     X = pd.DataFrame({"x": rng.normal(size=300), "clinic": np.arange(300) % 30})
     target = X.assign(x=X["x"] + 1, clinic=X["clinic"] + 100)
     model = ppl.ImportanceWeightedRegressor(groups="clinic").fit(X, rng.normal(size=300), X_target=target)
@@ -226,7 +228,7 @@ def test_a_wrapper_in_a_pipeline_may_make_its_own_target():
             self.model_ = ppl.RobustRegressor().fit(X, y, X_target=X[50:])
             return self
 
-    X = np.sort(np.random.default_rng(0).normal(size=(100, 1)), axis=0)
+    X = np.sort(generator().normal(size=(100, 1)), axis=0)
     assert (
         make_pipeline(StandardScaler(), LaterRowsAsTarget())
         .fit(X, X[:, 0] ** 2)[-1]
@@ -234,8 +236,8 @@ def test_a_wrapper_in_a_pipeline_may_make_its_own_target():
     )
 
 
-def test_the_cells_of_a_census_are_no_small_sample():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_the_cells_of_a_census_are_no_small_sample(rng):
     X = pd.DataFrame({"sex": rng.choice(["F", "M"], 1000), "band": rng.choice(["old", "young"], 1000)})
     cells, shares = X.drop_duplicates(), np.array([0.1, 0.2, 0.3, 0.4])
     model = ppl.ImportanceWeightedRegressor().fit(

@@ -11,7 +11,9 @@ import ppl_models as ppl
 from ppl_models.learners.newton import RowObjective
 from ppl_models.shift.rba import row_loss
 
-rng = np.random.default_rng(0)
+from ..seeds import generator
+
+rng = generator()
 X = rng.normal(size=(300, 3)) * [1, 10, 0.1] + [0, 50, 0]
 y = 3 + np.sin(2 * X[:, 0]) + 0.2 * X[:, 1] + rng.normal(0, 0.3, 300)
 X_target = X[:200] + np.array([1.5, 0, 0])
@@ -53,6 +55,7 @@ def test_without_shift_it_is_least_squares(divergence):
     np.testing.assert_allclose([*model.coef_, model.intercept_], [*line.coef_, line.intercept_])
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     ("base", "expected"),
     [(None, ((y.min() + y.max()) / 2, np.ptp(y) / 4)), ((5, 9), (5, 9)), (stats.norm(5, 9), (5, 9))],
@@ -84,7 +87,7 @@ def test_theorem_4_target_constraints_give_importance_weighting():
 
 @given(st.integers(0, 1000), st.sampled_from(["kl", "entropy"]))
 def test_derivatives_agree_with_finite_differences(seed, divergence):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     data = [
         rng.normal(size=20),
         rng.lognormal(size=20),
@@ -143,8 +146,9 @@ def test_importance_weighting_agrees_with_scikit_learn(flattening):
     assert ours.sigma_**2 == pytest.approx(np.average((y - theirs.predict(X)) ** 2, weights=weights))
 
 
+@pytest.mark.statistical
 def test_cross_validation_weights_a_curve_and_flattens_a_line():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     x = rng.normal(size=(2000, 8))
     model = ppl.ImportanceWeightedRegressor(flattening="cv", density_ratio=lambda rows: 1.5 * rows[:, 0])
     assert model.fit(x, x[:, 0] ** 2 + rng.normal(0, 0.1, 2000)).flattening_ >= 0.6
@@ -153,9 +157,9 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
     assert np.median(chosen) <= 0.4
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("noise", [1, 0.1, 0.01])
-def test_without_shift_the_defaults_are_as_sharp_as_the_noise(noise):
-    rng = np.random.default_rng(0)
+def test_without_shift_the_defaults_are_as_sharp_as_the_noise(noise, rng):
     x = rng.normal(size=(200, 5))
     model = ppl.RobustRegressor().fit(x, x.sum(axis=1) + rng.normal(0, noise, 200))
     np.testing.assert_allclose(model.predict_dist(x).std(), noise, rtol=0.12)

@@ -5,16 +5,19 @@ from scipy import special
 
 import ppl_models as ppl
 
+from ..seeds import generator
+
 NAMES = np.array(["ant", "bee", "cat"])
 
 
 def sample(rows, classes, seed, shift=0.0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     x = rng.normal(shift, 1, (rows, 3))
     logits = np.column_stack([0 * x[:, 0], 1.5 * x[:, 0], x[:, 1] ** 2 - 1])[:, :classes]
     return x, NAMES[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)], special.softmax(logits, axis=1)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("classes", [2, 3])
 def test_its_probabilities_are_near_the_truth(classes):
     (x, y, _), (new, _, truth) = sample(500, classes, 0), sample(1000, classes, 1, shift=0.5)
@@ -25,12 +28,14 @@ def test_its_probabilities_are_near_the_truth(classes):
     )
 
 
+@pytest.mark.statistical
 def test_it_is_sure_of_separable_classes():
     x, new = sample(300, 2, 0)[0], sample(500, 2, 1)[0]
     model = ppl.ShiftClassifier().fit(x, x[:, 0] > 0)
     assert np.quantile(model.predict_proba(new[new[:, 0] > 0.3])[:, 1], 0.1) > 0.9
 
 
+@pytest.mark.statistical
 def test_a_few_labels_reveal_that_a_class_has_grown(tmp_path):
     (x, y, _), target = sample(300, 2, 0), sample(300, 2, 1)[0]
     labels = pd.Series(np.where(np.arange(300) % 10, "bee", "ant")).where(np.arange(300) < 40)

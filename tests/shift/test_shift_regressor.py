@@ -5,9 +5,11 @@ from scipy import special, stats
 
 import ppl_models as ppl
 
+from ..seeds import generator, seed_of
+
 
 def rows(count, columns=3, shift=0.0, seed=0):
-    return np.random.default_rng(seed).normal(shift, 1, (count, columns))
+    return generator(seed).normal(shift, 1, (count, columns))
 
 
 def wave(x):
@@ -17,7 +19,7 @@ def wave(x):
 def coverage(dist, y):
     """Of 90% intervals, with a mass at either end counted in proportion."""
     mass = np.where(dist.is_mass(y), dist.pdf(y), 0)
-    return np.mean(abs(dist.cdf(y) - mass * np.random.default_rng(0).random(len(y)) - 0.5) < 0.45)
+    return np.mean(abs(dist.cdf(y) - mass * generator().random(len(y)) - 0.5) < 0.45)
 
 
 # Each truth, its number of columns, and the most nats by which the model may trail it.
@@ -32,12 +34,13 @@ TRUTHS = {
 }
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("name", TRUTHS)
 def test_without_a_shift_it_is_calibrated_and_near_the_truth(name):
     truth, columns, allowed = TRUTHS[name]
     x, new = rows(250, columns), rows(1500, columns, seed=1)
-    y_new = truth(new).rvs(random_state=1)
-    model = ppl.ShiftRegressor().fit(x, truth(x).rvs(random_state=0))
+    y_new = truth(new).rvs(random_state=seed_of(1))
+    model = ppl.ShiftRegressor().fit(x, truth(x).rvs(random_state=seed_of()))
     dist = model.predict_dist(new)
     assert (truth(new).logpdf(y_new) - dist.logpdf(y_new)).mean() < allowed
     assert 0.85 < coverage(dist, y_new) < 0.95
@@ -52,6 +55,7 @@ def shifted():
     return ppl.ShiftRegressor().fit(x, y, target), target
 
 
+@pytest.mark.statistical
 def test_it_widens_and_falls_back_where_the_source_ends(shifted):
     model, target = shifted
     y = wave(target.to_numpy()) + 0.2 * rows(1000, 1, seed=3)[:, 0]
@@ -62,6 +66,7 @@ def test_it_widens_and_falls_back_where_the_source_ends(shifted):
     assert min(coverage(dist[part.to_numpy()], y[part]) for part in (inside, outside)) > 0.85
 
 
+@pytest.mark.statistical
 def test_what_it_reports_matches_the_simulation(shifted):
     model, target = shifted
     weights = model.expert_weights(target)
@@ -73,6 +78,7 @@ def test_what_it_reports_matches_the_simulation(shifted):
     assert 0.2 < model.unexplained_ * model.y_scale_ < 0.3  # the noise, and some error in the curve
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The source and target rows do not overlap")
 @pytest.mark.parametrize("told", [True, False])
 def test_far_away_it_covers_both_a_line_that_goes_on_and_one_that_stops(told):
@@ -84,9 +90,10 @@ def test_far_away_it_covers_both_a_line_that_goes_on_and_one_that_stops(told):
     assert model.fallback(far).min() > 0.45
 
 
+@pytest.mark.statistical
 def test_near_duplicates_do_not_make_it_sure_of_new_clusters():
     def clusters(count, size, seed):
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         x = np.repeat(rng.normal(size=(count, 5)), size, axis=0) + rng.normal(0, 0.02, (count * size, 5))
         return x, x[:, 0] + np.repeat(rng.normal(0, 0.7, count), size) + rng.normal(0, 0.05, len(x))
 
@@ -100,6 +107,7 @@ def test_ties_earn_no_more_density_than_certainty_would():
     assert ppl.ShiftRegressor().fit(x, y).predict_dist(x).pdf(y).max() <= 1
 
 
+@pytest.mark.statistical
 def test_the_zeros_of_a_censored_outcome_have_their_probability():
     x, new = rows(400), rows(1000, seed=2)
     dist = ppl.ShiftRegressor().fit(x, np.maximum(x[:, 0] + rows(400, 1, seed=1)[:, 0], 0)).predict_dist(new)
@@ -124,18 +132,20 @@ UNEVEN = {
 }
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 @pytest.mark.parametrize("name", UNEVEN)
 def test_predictions_average_to_the_sample_mean(name):
     shares = []
     for seed in range(3):
         x = rows(400, 2, seed=seed)
-        y = UNEVEN[name](np.random.default_rng(seed + 9), x[:, 0])
+        y = UNEVEN[name](generator(seed + 9), x[:, 0])
         new = x + 0.2 * rows(400, 2, seed=seed + 5)
         shares.append(ppl.ShiftRegressor().fit(x, y).predict(new).mean() / y.mean())
     assert np.mean(shares) == pytest.approx(1, abs=0.07)
 
 
+@pytest.mark.statistical
 def test_a_line_that_holds_is_followed_into_the_target():
     gaps = []
     for seed in range(4):
@@ -146,6 +156,7 @@ def test_a_line_that_holds_is_followed_into_the_target():
     assert abs(np.mean(gaps)) < 0.15
 
 
+@pytest.mark.statistical
 def test_the_hedge_widens_a_skewed_outcome_and_leaves_its_mean():
     x = rows(200, 2)
     y, new = np.exp(0.5 * x[:, 0] + 0.5 * rows(200, 1, seed=1)[:, 0]), rows(50, 2, seed=2)
@@ -158,8 +169,9 @@ def test_the_hedge_widens_a_skewed_outcome_and_leaves_its_mean():
     assert np.median(widths[1] / widths[0]) > 1.3
 
 
+@pytest.mark.statistical
 def test_growth_does_not_compound_far_beyond_the_source():
-    x = np.random.default_rng(0).uniform(0, 12, (300, 1))
+    x = generator().uniform(0, 12, (300, 1))
     y = np.exp(0.09 * x[:, 0] + 0.3 * rows(300, 1)[:, 0])
     edge, far, further = ppl.ShiftRegressor().fit(x, y).predict([[12], [45], [4500]])
     assert far < 2 * edge
@@ -176,19 +188,20 @@ FAMILIES = {
 }
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_is_near_the_truth(family):
     x, new = rows(400, 2), rows(1500, 2, seed=1)
     source, truth = (FAMILIES[family](0.5 * wave(each)) for each in (x, new))
-    dist = ppl.ShiftRegressor(family=family).fit(x, source.rvs(random_state=0)).predict_dist(new)
-    y = truth.rvs(random_state=1)
+    dist = ppl.ShiftRegressor(family=family).fit(x, source.rvs(random_state=seed_of())).predict_dist(new)
+    y = truth.rvs(random_state=seed_of(1))
     best = truth.logpmf(y) if dist.is_mass(y).all() else truth.logpdf(y)
     assert np.mean(best - dist.logpdf(y)) < 0.1
     assert 0.85 < coverage(dist, y) < 0.95
 
 
-def test_a_count_is_proportional_to_its_exposure():
-    rng = np.random.default_rng(0)
+@pytest.mark.statistical
+def test_a_count_is_proportional_to_its_exposure(rng):
     X = pd.DataFrame({"a": rng.normal(size=400), "years": rng.uniform(0.2, 5, 400)})
     model = ppl.ShiftRegressor(exposure="years").fit(X, rng.poisson(X["years"] * np.exp(0.5 * X["a"])))
     short, long = model.predict(pd.DataFrame({"a": 0.0, "years": [1, 30]}))
@@ -196,16 +209,18 @@ def test_a_count_is_proportional_to_its_exposure():
     assert long == pytest.approx(30 * short, rel=1e-3)
 
 
+@pytest.mark.statistical
 def test_sampling_weights_move_the_mean_to_the_population():
-    x, rng = rows(600, 2), np.random.default_rng(1)
+    x, rng = rows(600, 2), generator(1)
     oversampled = rng.random(600) < 0.5
     y, weight = x[:, 0] + 2 * oversampled + rng.normal(0, 0.5, 600), np.where(oversampled, 1, 4)
     model = ppl.ShiftRegressor().fit(x, y, sample_weight=weight)
     assert np.mean(model.predict(x) - x[:, 0]) == pytest.approx(0.4, abs=0.12)
 
 
+@pytest.mark.statistical
 def test_known_groups_are_predicted_sharply_and_new_ones_widely():
-    rng, subject = np.random.default_rng(0), np.repeat(range(300), 10)
+    rng, subject = generator(), np.repeat(range(300), 10)
     X = pd.DataFrame({"age": rng.normal(size=300)[subject], "time": rng.normal(size=3000), "id": subject})
     y = (X["age"] + X["time"] + rng.normal(size=300)[subject] + rng.normal(0, 0.3, 3000)).to_numpy()
     seen, early = subject < 80, np.arange(3000) % 10 < 5
@@ -216,9 +231,10 @@ def test_known_groups_are_predicted_sharply_and_new_ones_widely():
     assert 0.82 < coverage(new, y[~seen]) < 0.97
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("in_training", [0, 0.2])
 def test_a_gap_widens_the_interval_by_what_it_hides(in_training):
-    x, rng = rows(1400, 2), np.random.default_rng(1)
+    x, rng = rows(1400, 2), generator(1)
     y = x[:, 0] + x[:, 1] + rng.normal(0, 0.3, 1400)
     model = ppl.ShiftRegressor().fit(np.where(rng.random((400, 2)) < in_training, np.nan, x[:400]), y[:400])
     whole, gapped = model.predict_dist(x[400:]), model.predict_dist(x[400:] * [1, np.nan])
@@ -226,6 +242,7 @@ def test_a_gap_widens_the_interval_by_what_it_hides(in_training):
     assert gapped.std().mean() > 2 * whole.std().mean()
 
 
+@pytest.mark.statistical
 def test_held_out_predictions_follow_the_rows_and_know_nothing_of_noise():
     x, noise = rows(200, 2), rows(200, 1, seed=1)[:, 0]
     twice, weight = np.tile(range(200), 2), np.tile(np.arange(200) > 0, 2)
@@ -235,6 +252,7 @@ def test_held_out_predictions_follow_the_rows_and_know_nothing_of_noise():
     assert np.std(held[:200] - 3 * x[:, 0] - noise) > 0.95 * noise.std()
 
 
+@pytest.mark.statistical
 def test_boosting_sharpens_a_step_in_many_rows():
     x, new = rows(4000, 3), rows(1000, 3, seed=1)
     step = lambda x: 2.0 * (x[:, 0] > 0.3) * (x[:, 1] > 0) + x[:, 2]  # noqa: E731
@@ -244,6 +262,7 @@ def test_boosting_sharpens_a_step_in_many_rows():
     assert np.std(model.predict(new) - step(new)) < 0.85 * np.std(alone - step(new))
 
 
+@pytest.mark.statistical
 def test_a_few_labels_reveal_a_drift():
     x, target = rows(200, 2), rows(600, 2, 0.5, seed=1)
     y, truth = (
@@ -277,6 +296,7 @@ def test_bad_labels_and_requests_name_their_cause(shifted):
         ppl.suggest_labels(ppl.LeastSquaresRegressor().fit(x, y), x)
 
 
+@pytest.mark.statistical
 def test_the_unit_of_the_exposure_changes_nothing(rng):
     X = pd.DataFrame({"x": rng.normal(size=80), "days": rng.uniform(1000, 9000, 80)})
     y = rng.poisson(X["days"] * np.exp(X["x"] / 2) / 200)
@@ -286,6 +306,7 @@ def test_the_unit_of_the_exposure_changes_nothing(rng):
     assert np.median(days.var() / days.mean()) < 3
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 @pytest.mark.parametrize("events", [10, 30])
 def test_rare_large_outcomes_keep_their_share_of_the_mean(events, rng):

@@ -9,39 +9,40 @@ from comparisons.shift.settings import paper_setting
 from comparisons.shift.tree_peers import Forecast
 from ppl_models.families.distributions import normal
 
-
-def run(study, name, folder, index_col=0):
-    study.main(["--quick", "--out", str(folder)])
-    return pd.read_csv(folder / f"{name}.csv", index_col=index_col)
+from ..seeds import generator
 
 
-def test_the_benchmark_ranks_the_limit_then_ours_then_a_line(tmp_path):
-    loss = run(benchmark, "shift-log-loss", tmp_path).loc["simulated"]
+@pytest.mark.statistical
+def test_the_benchmark_ranks_the_limit_then_ours_then_a_line(run_quick):
+    loss = run_quick(benchmark, "shift-log-loss").loc["simulated"]
     assert loss["target labels"] < loss["ShiftRegressor"] < loss["BayesianRidge"]
     shift = paper_setting("simulated")
     model = shift.fit(benchmark.ppl.ShiftRegressor())
     assert loss["ShiftRegressor"] == pytest.approx(shift.log_loss(model.predict_dist(shift.X_target)))
 
 
-def test_the_paper_study_scores_every_method_and_draws_them(tmp_path):
-    losses = run(paper, "paper-log-loss", tmp_path, [0, 1])
+def test_the_paper_study_scores_every_method_and_draws_them(run_quick, tmp_path):
+    losses = run_quick(paper, "paper-log-loss", index_col=[0, 1])
     assert list(losses) == list(paper.COLOURS)
     assert np.isfinite(losses).all(axis=None)
     assert (tmp_path / "shift-paper.png").stat().st_size > 10_000
 
 
-def test_the_timing_study_scores_each_model_above_the_truth(tmp_path):
-    loss = run(timing, "shift-timing", tmp_path, [0, 1]).loc[200, "log loss"]
+@pytest.mark.statistical
+def test_the_timing_study_scores_each_model_above_the_truth(run_quick):
+    loss = run_quick(timing, "shift-timing", index_col=[0, 1]).loc[200, "log loss"]
     assert 0.7 < loss["ShiftRegressor"] < loss["BayesianRidge"]
 
 
-def test_the_labels_study_finds_that_labels_help(tmp_path):
-    loss = run(labels, "labels-log-loss", tmp_path).loc["simulated"]
+@pytest.mark.statistical
+def test_the_labels_study_finds_that_labels_help(run_quick):
+    loss = run_quick(labels, "labels-log-loss").loc["simulated"]
     assert loss["30 at random"] < loss["no labels"]
 
 
+@pytest.mark.statistical
 def test_one_rule_scores_every_forecast_as_the_closed_form_does():
-    y = np.random.default_rng(0).normal(size=4000)
+    y = generator().normal(size=4000)
     dist = normal(np.zeros(len(y)), 1)
     scores = Forecast.of(dist).scores(y)
     assert scores["crps"] == pytest.approx(dist.crps(y).mean(), rel=0.005)
@@ -62,12 +63,13 @@ def test_natural_shifts_are_complete_and_share_no_row(name, data_folder):
     assert all(len(array) >= 75 and np.isfinite(array).all() for array in standardized(shift))
 
 
-def test_the_ratio_study_shows_what_a_line_misses(tmp_path):
-    ratios.main(["--quick", "--out", str(tmp_path)])
-    errors = pd.read_csv(tmp_path / "ratio-errors.csv", header=[0, 1], index_col=0)["error"]
+@pytest.mark.statistical
+def test_the_ratio_study_shows_what_a_line_misses(run_quick):
+    errors = run_quick(ratios, "ratio-errors", header=[0, 1])["error"]
     assert errors.loc["two spreads", "auto"] < errors.loc["two spreads", "logistic"]
 
 
-def test_the_population_study_beats_the_sample_mean(tmp_path):
-    row = run(population, "population-estimates", tmp_path).loc["simulated"]
+@pytest.mark.statistical
+def test_the_population_study_beats_the_sample_mean(run_quick):
+    row = run_quick(population, "population-estimates").loc["simulated"]
     assert 0 < row["estimate"] < row["sample mean"]
