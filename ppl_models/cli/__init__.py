@@ -25,11 +25,13 @@ PERSONALIZED_MODELS = {
     "varying": "VaryingCoefficient",
 }
 FAMILIES = ["auto", "gaussian", "t", "poisson", "negativebinomial", "gamma", "hurdle_gamma", "beta"]
+GC_THRESHOLD = 1_000_000  # new objects between collections
 
 
 def main(argv: list[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    if argv is None:  # the process ends with the command, and its last collection would take half a second
+    if argv is None:  # the process is ours, and searching its libraries for garbage would take a second
+        gc.set_threshold(GC_THRESHOLD)
         atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import ppl_models as ppl
 
@@ -107,6 +105,9 @@ class Study:
         model = self.model(name, **options)
         if not has_gaps or takes_gaps(model):
             return model
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import FunctionTransformer
+
         typical = {
             name: cells.mode().iloc[0] if cells.dtype == "category" else cells.median()
             for name, cells in self.frame[self.predictors].items()

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from xarray import DataTree
 
 from ..core.notices import listed, warn
 from ..core.options import check_number
@@ -14,7 +13,7 @@ from ..data.sample import read_weights
 from ..data.tables import as_frame, read_table
 from .overlap import Overlap, estimate_log_weight, measure_overlap
 from .pointwise import on_common_cells
-from .protocols import classifies
+from .protocols import DataTree, classifies
 from .refitting import Sample
 from .residuals import scores_by_residuals
 from .schemes import Request, Scored, score_held_out, score_left_out, score_refitted

@@ -1,11 +1,11 @@
 """Whether the outcome, given the columns, is the same in some labelled target rows as in the source."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from sklearn.linear_model import RidgeCV
+from scipy import linalg, special
 
 from ..data.design import usable_scale
 from ..data.folds import units
@@ -14,8 +14,8 @@ from ..shift.ratio import DensityRatio
 from ..shift.recoding import pool
 from .balancing import Features
 from .findings import Finding
-from .overlap import out_of_bag, standardized
-from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
+from .overlap import out_of_bag
+from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 
 MIN_TARGET_LABELS = 10
 LEVEL = 0.002
@@ -64,20 +64,31 @@ def _independent(table: Table, y: np.ndarray, group: int | None) -> tuple[Table,
     return table[rows], y[rows]
 
 
+def _ridge(x: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From an outcome to its leave-one-out residuals, under the penalty that makes them least."""
+    x = x - x.mean(axis=0)
+    squares, axes = linalg.eigh(x.T @ x)
+    components, inverse = x @ axes, 1 / np.add.outer(squares, np.geomspace(1e-4, 1e3, 15))
+    leverage = components**2 @ inverse + 1 / len(x)
+
+    def residuals(y: np.ndarray) -> np.ndarray:
+        fitted = y.mean() + components @ (inverse * (y @ components)[:, None])
+        left = (y[:, None] - fitted) / (1 - leverage)
+        return left[:, np.argmin(np.sum(left**2, axis=0))]
+
+    return residuals
+
+
 def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray) -> float:
     """The statistic's bias is the product of two regressions' errors, so both must follow curves."""
     (pooled, is_target), rows = pool(source, target), len(source)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         logit = DensityRatio().fit(source, target).log_weight(pooled) + np.log(len(target) / rows)
-    features = np.column_stack([Features.fit(pooled, len(y))(pooled), np.zeros(len(y))])
+    ridge_residuals = _ridge(Features.fit(pooled, len(y))(pooled))
 
     def unexplained(values: np.ndarray) -> np.ndarray:
         """Held-out residuals from a Gaussian process and then a forest."""
-        values = values / (values.std() or 1)
-        ridge = RidgeCV(
-            np.geomspace(1e-4, 1e3, 15), scoring="neg_mean_squared_error", store_cv_results=True
-        ).fit(features, values)
-        left = values - ridge.cv_results_[:, np.argmin(np.abs(ridge.alphas - ridge.alpha_))]
+        left = ridge_residuals(values / (values.std() or 1))
         return left - out_of_bag(x, left)
 
     population, residual = unexplained(is_target - special.expit(logit)), unexplained(y)
@@ -95,4 +106,4 @@ def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray) -> floa
     z = np.abs(products.sum(axis=0)) / usable_scale(np.sqrt(variance))
     # Bonferroni, with a third of the level for each kind of change.
     tests = np.append([3, 3], np.full(levers.shape[1], 3 * levers.shape[1]))
-    return min(1.0, float(np.min(2 * stats.t.sf(z, min(len(target), rows) - 1) * tests)))
+    return min(1.0, float(np.min(2 * special.stdtr(min(len(target), rows) - 1, -z) * tests)))

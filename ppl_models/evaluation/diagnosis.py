@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from ..base.estimator import Classifier, Regressor
@@ -126,7 +126,7 @@ def _coverage(model: Regressor, X: Table, y: np.ndarray) -> Finding:
     group = Dependence.among(X, y, named_groups(model, X)).unit
     error = Averaging(np.full(len(y), 1 / len(y)), group).standard_error(covered)
     count = int(np.fmin(len(y), max(covered.var() / error**2, group.max() + 1))) if error > 0 else len(y)
-    too_low = stats.binom.cdf(round(covered.mean() * count), count, 0.85) < 0.05
+    too_low = special.bdtr(round(covered.mean() * count), count, 0.85) < 0.05
     message = f"The 90% intervals cover {covered.mean():.0%} of {len(covered):,} held-out rows."
     advice = (
         "The model is overconfident on these rows. Compare it with other models before you use its intervals."

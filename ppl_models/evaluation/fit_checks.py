@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from ..base.model import Model
 from ..core.notices import listed
 from ..core.threads import row_blocks
 from ..learners.posterior import Posterior
 from .findings import Finding
-from .loo import DRAW_AXES, likelihood_powers, loo_weights, pareto_limit
+from .loo import DRAW_AXES, likelihood_powers, loo_weights
+from .pareto import pareto_limit
 from .protocols import Iterated, classifies
+from .support import standardized
 
 MAX_R_HAT = 1.01
 MIN_EFFECTIVE_DRAWS = 400
@@ -78,7 +79,7 @@ def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
 
 def _influence(model: Model, posterior: Posterior) -> Finding:
     rows, limit, power = _suspects(model), pareto_limit(posterior.size), likelihood_powers(model)
-    z = stats.zscore(_varying_draws(posterior).reshape(posterior.size, -1))
+    z = standardized(_varying_draws(posterior).reshape(posterior.size, -1))
     moments, found = np.hstack([z, z**2 - 1]) / posterior.size, []
     for block in row_blocks(len(rows), posterior.size):
         log_likelihood = power[rows[block]] * model.log_likelihood(rows[block])

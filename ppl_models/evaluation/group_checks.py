@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from ..base.estimator import Classifier
 from ..base.model import Model
@@ -50,7 +50,7 @@ def group_findings(model: Any) -> Iterator[Finding]:
     terms = with_intercept(np.hstack([means[:, tested], x]))
     theta, error = _clustered_fit(terms, residual, data.weight * information, group)
     gap = theta[: len(tested)]
-    p = np.minimum(2 * stats.t.sf(np.abs(gap) / error[: len(tested)], df) * len(tested), 1)
+    p = np.minimum(2 * special.stdtr(df, -np.abs(gap) / error[: len(tested)]) * len(tested), 1)
     worst = int(np.argmin(p))
     j, name = tested[worst], design.names[tested[worst]]
     if p[worst] >= LEVEL:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.special import logsumexp
 
 from ..base.model import Model
@@ -14,40 +13,22 @@ from ..core.threads import row_blocks
 from ..data.folds import originals
 from ..data.sample import evidence_weights
 from ..families.distributions import tail_probability
+from .pareto import smoothed_log_weights
 from .pointwise import LEAST_CELL, cell_probability, class_scores, regression_frame
+from .protocols import DataTree
 from .truth import Truth
 
-MAX_PARETO_K = 0.7
 LEAST_DRAWS_IN_CELL = 50
 DRAW_AXES: dict[str, Any] = {"chain_axis": 0, "draw_axis": 1}
-
-
-def pareto_limit(draws: int) -> float:
-    """The largest k at which this many draws give a stable average (Vehtari and others, 2024)."""
-    return min(1 - 1 / np.log10(max(draws, 11)), MAX_PARETO_K)
-
-
-def smoothed_log_weights(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Pareto-smoothed, normalized log weights and their Pareto k: NaN if they have no tail to fit."""
-    from arviz_stats.base import array_stats
-
-    try:
-        with np.errstate(all="ignore"):
-            smoothed, k = array_stats.psislw(-log_weights)  # psislw negates its input
-        if np.isfinite(k) and not np.isnan(smoothed).any():
-            return smoothed, float(k)
-    except ValueError:  # too few weights, or the largest are all equal
-        k = np.nan
-    return log_weights - logsumexp(log_weights), float(k)
 
 
 def loo_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Normalized log weights, chain × draw × row like the log likelihood, and each row's Pareto k."""
     by_row = log_likelihood.reshape(-1, log_likelihood.shape[-1]).T
-    weights, k = zip(*(smoothed_log_weights(-row) for row in by_row), strict=True)
+    weights, k = smoothed_log_weights(-by_row)
     # A row that every draw is sure of has equal weights, which need no tail.
     is_sure = np.abs(by_row).max(axis=1) < 1e-6
-    return np.transpose(weights).reshape(log_likelihood.shape), np.where(is_sure, 0, k)
+    return weights.T.reshape(log_likelihood.shape), np.where(is_sure, 0, k)
 
 
 def likelihood_powers(model: Model) -> np.ndarray:
@@ -109,7 +90,7 @@ class TreeDraws:
     replicates: np.ndarray | None
 
     @classmethod
-    def read(cls, name: str, tree: xr.DataTree) -> "TreeDraws":
+    def read(cls, name: str, tree: DataTree) -> "TreeDraws":
         groups: dict[str, Any] = {group: node.to_dataset() for group, node in tree.children.items()}
         if "log_likelihood" not in groups or "observed_data" not in groups:
             raise ValueError(
@@ -187,7 +168,7 @@ class TreeDraws:
 
 
 def read_draws(name: str, model: Any) -> ModelDraws | TreeDraws:
-    if isinstance(model, xr.DataTree):
+    if isinstance(model, DataTree):
         return TreeDraws.read(name, model)
     posterior = model.posterior_ if isinstance(model, Model) and "design_" in vars(model) else None
     if posterior is None:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import softmax
+from scipy.special import gammaln, ndtr, softmax
 from sklearn.base import clone
 
 from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
+from ..learners.forest import Forest, Growth
 from ..shift.base import call_log_weight
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import evidence, pool
-from .loo import pareto_limit, smoothed_log_weights
-from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support
+from .pareto import pareto_limit, smoothed_log_weights
+from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 
 MAX_ROWS = 20_000  # for the balance table
 MIN_EFFECTIVE_ROWS = 30
@@ -102,7 +102,7 @@ def measure_overlap(
     """The weights are not smoothed, since that would undo the balance that they were fitted for."""
     with np.errstate(divide="ignore"):
         weights = softmax(log_weight + (0 if sample_weight is None else np.log(sample_weight)))
-    pareto_k = smoothed_log_weights(np.log(weights[weights > 0]))[1]
+    pareto_k = smoothed_log_weights(np.log(weights[None, weights > 0]))[1].item()
     given = [
         np.ones(len(each)) if weight is None else weight
         for each, weight in [(source, sample_weight), (target, target_weight)]
@@ -136,27 +136,24 @@ def _sample(table: Table, weight: np.ndarray) -> np.ndarray:
 
 
 def out_of_bag(x: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A forest's prediction of each value, from the trees that did not see its row."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    # Its tolerances are absolute, so the units must not reach it.
-    x, center, scale = standardized(x), values.mean(), values.std() or 1.0
-    options = {"min_samples_leaf": 4, "max_features": min(x.shape[1], 20), "random_state": 0}
-    forest = ExtraTreesRegressor(50, bootstrap=True, oob_score=True, **options).fit(
-        x, (values - center) / scale
-    )
-    return center + scale * forest.oob_prediction_
+    """A forest's prediction of each value, from the trees that did not see its row. The order is random."""
+    # It works in single precision, so the units must not reach it.
+    x, y, fold = standardized(x), standardized(values[:, None]), np.arange(len(x)) % 3
+    growth, rng = Growth(min(1, 20 / max(x.shape[1], 1)), min_leaf=4), np.random.default_rng(0)
+    forest = Forest.grow(x, y, np.ones(len(x)), rng, trees=54, fold=fold, growth=growth)
+    return values.mean() + values.std() * forest.held_out(x, fold)[:, 0]
 
 
-def standardized(x: np.ndarray) -> np.ndarray:
-    return (x - x.mean(axis=0)) / usable_scale(np.std(x - x[0], axis=0))
+def _rank_scores(x: np.ndarray) -> np.ndarray:
+    """Each column's ranks, standardized. Ties share one."""
+    return standardized(pd.DataFrame(x).rank().to_numpy())
 
 
 def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> float:
     """Right weights balance every function of the rows. Try the one that best tells the two apart."""
     pooled = np.vstack([source, target])
     score = out_of_bag(pooled, np.repeat([0.0, 1.0], [len(source), len(target)]))
-    score = stats.zscore(stats.rankdata(score)) if np.ptp(score) else 0 * score
+    score = _rank_scores(score)[:, 0]
     gap = score[len(source) :].mean() - weights @ score[: len(source)]
     return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
 
@@ -174,19 +171,14 @@ def _balance(
     # Ranks of the values test for a change of location, and ranks of their distances from the median
     # for one of spread. Either must be large as well as significant.
     pooled = np.vstack([source, target])
-    pooled_median, is_indicator = np.median(pooled, axis=0), np.isin(pooled, (0, 1)).all(axis=0)
-    # A rare level needs an exact test.
-    ones, chance = (
-        np.sum(target == 1, axis=0),
-        stats.hypergeom(len(pooled), np.sum(pooled == 1, axis=0), len(target)),
-    )
-    exact = 2 * np.minimum(chance.sf(ones - 1), 1 - chance.sf(ones))
+    is_indicator, exact = np.isin(pooled, (0, 1)).all(axis=0), np.ones(len(mean))
+    for j in np.flatnonzero(is_indicator):  # a rare level needs an exact test
+        exact[j] = _fisher(source[:, j], target[:, j])
     shifted = np.zeros(len(mean), dtype=bool)
-    for a, b in [(source, target), (np.abs(source - pooled_median), np.abs(target - pooled_median))]:
-        with np.errstate(all="ignore"):
-            test = stats.mannwhitneyu(a, b, method="asymptotic")
-        p = np.where(is_indicator, exact, test.pvalue)
-        gap = np.abs(a.mean(axis=0) - b.mean(axis=0)) / scale
+    for values in (pooled, np.abs(pooled - np.median(pooled, axis=0))):
+        p = exact.copy()
+        p[~is_indicator] = _mann_whitney(values[:, ~is_indicator], len(source))
+        gap = np.abs(values[: len(source)].mean(axis=0) - values[len(source) :].mean(axis=0)) / scale
         shifted |= (p < 0.002 / len(mean)) & (gap > MIN_GAP / 2)
     return pd.DataFrame(
         {
@@ -196,3 +188,18 @@ def _balance(
             "shifted": shifted,
         }
     )
+
+
+def _mann_whitney(pooled: np.ndarray, first: int) -> np.ndarray:
+    """Each column's two-sided p-value, for its first rows against the others."""
+    variance = first * (len(pooled) - first) / (len(pooled) - 1)
+    return 2 * ndtr(-np.abs(_rank_scores(pooled)[:first].sum(axis=0)) / np.sqrt(variance))
+
+
+def _fisher(source: np.ndarray, target: np.ndarray) -> float:
+    """Twice the smaller tail of the number of ones in the target, given the total."""
+    seen, ones = int(target.sum()), source.sum() + target.sum()
+    possible = np.arange(min(ones, len(target)) + 1)
+    cells = np.array([possible, ones - possible, len(target) - possible, len(source) - ones + possible])
+    chance = softmax(-gammaln(cells + 1).sum(axis=0))
+    return 2 * min(chance[seen:].sum(), chance[: seen + 1].sum())

@@ -9,8 +9,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..data.tables import Table
-from ..personalized.baselines import PopulationClassifier, PopulationRegressor
-from ..personalized.bayesian.estimator import BayesianPersonalizedClassifier, BayesianPersonalizedRegressor
 from .comparison import Comparison
 from .findings import Finding
 from .group_checks import named_groups
@@ -32,15 +30,17 @@ MIN_REFIT_ROWS = 20
 Gain = tuple[pd.Series, Averaging]
 
 
-def is_pooled(model: Any) -> bool:
-    return isinstance(model, PopulationClassifier | PopulationRegressor)
-
-
 def fair_rival(model: Any) -> Any:
     """An unfitted model in which the covariates have their own effects, and every slope is constant."""
     if isinstance(model, GivesEffects):
         return clone(model).set_params(vary=False, nonlinear=False, inference="laplace")
-    kind = BayesianPersonalizedClassifier if classifies(model) else BayesianPersonalizedRegressor
+    from ..personalized.bayesian import estimator  # a report on a shift model needs none of it
+
+    kind = (
+        estimator.BayesianPersonalizedClassifier
+        if classifies(model)
+        else estimator.BayesianPersonalizedRegressor
+    )
     return kind(covariates=model.covariates, vary=False, nonlinear=False)
 
 
@@ -63,7 +63,7 @@ def compared_gain(model: Any, comparison: Comparison) -> Gain | None:
 def personalization_findings(
     model: Any, X: Table | None, y: pd.Series | None, gain: Gain | None = None
 ) -> Iterator[Finding]:
-    if is_pooled(model):
+    if model.is_pooled:
         return
     if isinstance(model, HasRemainder) and (share := model.remainder_share_) >= 0.005:
         message = f"A nonlinear remainder in the intercept removes {share:.0%} of the lines' held-out loss."

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.frozen import FrozenEstimator
 
 from ..data.tables import Table
 from ..families.base import Family
@@ -29,6 +30,25 @@ class HasClasses(Protocol):
 @runtime_checkable
 class FinishedSearch(Protocol):
     best_estimator_: Any
+
+
+@runtime_checkable
+class Pipeline(Protocol):
+    """scikit-learn's. Importing it would load most of that library and of SciPy."""
+
+    steps: list[tuple[str, Any]]
+
+    def __getitem__(self, position: int | slice) -> Any: ...
+
+
+@runtime_checkable
+class DataTree(Protocol):
+    """xarray's, in which ArviZ keeps a posterior."""
+
+    @property
+    def children(self) -> Any: ...
+
+    def to_dataset(self) -> Any: ...
 
 
 @runtime_checkable
@@ -97,9 +117,6 @@ class GivesEffects(Protocol):
 
 def unwrap(model: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The innermost estimator, and the function that turns the wrapper's rows into its rows."""
-    from sklearn.frozen import FrozenEstimator  # slow to import, and prediction needs neither
-    from sklearn.pipeline import Pipeline
-
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
     if isinstance(model, FinishedSearch):
@@ -109,7 +126,7 @@ def unwrap(model: Any) -> tuple[Any, Callable[[Any], Any]]:
     inner, transform = unwrap(model[-1])
 
     def through(X: Any) -> Any:
-        return transform(model[:-1].transform(X) if len(model) > 1 and X is not None else X)
+        return transform(model[:-1].transform(X) if len(model.steps) > 1 and X is not None else X)
 
     return inner, through
 

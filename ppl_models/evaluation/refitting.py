@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
@@ -18,6 +16,7 @@ from ..core.options import check_count
 from ..data.folds import Split, originals, splits, units
 from ..data.tables import Table, read_table
 from .pointwise import score_rows
+from .protocols import Pipeline
 from .truth import Truth
 
 
@@ -68,6 +67,8 @@ class Dependence:
                 raise ValueError("Cross-validation needs two or more groups, and all rows are in one.")
             count, rng = check_count("cv", cv, 2), np.random.default_rng(0)
             return splits(self.table, truth.y, count, rng, self.unit, stratified=bool(truth.classes))
+        from sklearn.model_selection import check_cv
+
         splitter = check_cv(cv)
         if groups is None and "groups" in splitter.get_metadata_routing().split.requests:
             groups = self.unit

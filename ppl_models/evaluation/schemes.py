@@ -13,7 +13,8 @@ from ..core.notices import listed
 from ..data.outcomes import as_series
 from ..data.sample import read_weights
 from ..data.tables import as_frame, read_table
-from .loo import ModelDraws, TreeDraws, pareto_limit, read_draws, score_by_loo
+from .loo import ModelDraws, TreeDraws, read_draws, score_by_loo
+from .pareto import pareto_limit
 from .pointwise import score_rows, trained_on
 from .protocols import HasClasses, classifies, unwrap
 from .refitting import Dependence, Sample, cross_validate, takes

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
-from sklearn.metrics import roc_auc_score
+from scipy import optimize, special
 
 from .pointwise import class_events
 
@@ -36,7 +35,7 @@ class Averaging:
         if np.isinf(self.mean(differences)):
             return True
         units = 1 / np.sum(self._by_unit(self.weights) ** 2)
-        margin = stats.t.ppf(0.975, max(units - 1, 1)) * self.standard_error(differences)
+        margin = special.stdtrit(max(units - 1, 1), 0.975) * self.standard_error(differences)
         return bool(abs(self.mean(differences)) > max(margin, 1e-9)) and not np.isnan(margin)
 
     def _by_unit(self, values: np.ndarray) -> np.ndarray:
@@ -99,6 +98,8 @@ def _other_scores(rows: pd.DataFrame, averaging: Averaging) -> dict[str, float]:
 
 def _auroc(rows: pd.DataFrame, weights: np.ndarray) -> float:
     """With several classes, the average over those that occur of each against the rest."""
+    from sklearn.metrics import roc_auc_score
+
     happened, probability = class_events(rows)
     areas = [
         roc_auc_score(event, chance, sample_weight=weights)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from ..core.notices import progress
 from ..core.threads import row_blocks
@@ -122,7 +122,7 @@ class Transfer:
             variance += np.average(unexplained**2, axis=0, weights=weights.clip(0)) / people.sum()
         # Satterthwaite's degrees of freedom: a few rows may decide the variance.
         freedom = 1 / np.maximum(np.sum((squares / usable_scale(variance)) ** 2, axis=0), 1e-6)
-        return np.sqrt(variance), stats.t.ppf(0.5 + confidence / 2, freedom) * np.sqrt(variance)
+        return np.sqrt(variance), special.stdtrit(freedom, 0.5 + confidence / 2) * np.sqrt(variance)
 
 
 def _predictions(model: Any, data: Data, target: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ class PerRowModel(Model):
     """A subclass supplies `_theta`. Covariates may have missing values; predictors may not."""
 
     covariates: Covariates
+    is_pooled = False  # whether all rows share their coefficients by design
 
     def coefficients(self, X: Any) -> pd.DataFrame:
         """One row of coefficients for each row of X, with a column for each predictor and `intercept`."""

@@ -77,6 +77,8 @@ def _level_terms(known: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 class Population(Baseline):
+    is_pooled = True
+
     def _encode(self, covariates: Table) -> np.ndarray:
         return np.empty((len(covariates), 0))
 

@@ -10,7 +10,6 @@ import pandas as pd
 from ..base.estimator import Classifier
 from ..base.model import Summarized
 from ..data.tables import Table
-from ..evaluation.personalization_checks import is_pooled
 from ..evaluation.population import estimate
 from ..evaluation.protocols import GivesEffects, Line, target_of
 from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
@@ -73,7 +72,7 @@ def effects_answer(name: str, model: Any, confidence: float) -> Answer:
         note = f"By {name}, which gives no intervals. The Bayesian personalized models do."
         plots = (
             []
-            if is_pooled(model)
+            if model.is_pooled
             else [("The coefficient that varies most.", image(plot_coefficients, model))]
         )
         return Answer([], [_terms_section(title, table, note, plots)])

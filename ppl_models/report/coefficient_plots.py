@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.notices import listed
@@ -58,6 +57,8 @@ def plot_embedding(
     model: Any, X: Any = None, *, color: str | int | None = None, ax: Axes | None = None
 ) -> Axes:
     """The rows' models on the two principal components of their standardized coefficients."""
+    from sklearn.decomposition import PCA
+
     table, ax = per_row_sample(model, X), axes(ax)
     theta, design = model.coefficients(table), model.design_
     by_term = theta.to_numpy().reshape(len(theta), -1, len(design.names) + 1)

@@ -74,9 +74,14 @@ def write_page(html: str, path: str | os.PathLike[str] | None) -> str | None:
 
 def image(draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     """A plot as a PNG in base 64, drawn without pyplot so that no window or notebook shows it."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
 
-    figure, buffer = Figure(figsize=(4.8, 3.2), layout="constrained"), io.BytesIO()
+    figure, buffer = Figure(figsize=(4.8, 3.2), dpi=150, layout="none"), io.BytesIO()
+    canvas = FigureCanvasAgg(figure)
     draw(*args, **options, ax=figure.subplots())
-    figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+    # One pass, where `savefig` with a constrained layout would measure every label four times.
+    TightLayoutEngine(pad=0.3).execute(figure)
+    canvas.print_png(buffer, metadata={"Software": None})
     return base64.b64encode(buffer.getvalue()).decode()

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -112,7 +113,9 @@ def _refuse_untransformed(X_target: Any) -> None:
 
     Rows that a wrapper has made or transformed itself are not the ones that the Pipeline was given.
     """
-    from sklearn.pipeline import Pipeline  # slow to import, and prediction needs none
+    if "sklearn.pipeline" not in sys.modules:  # then there is none, and it is slow to import
+        return
+    from sklearn.pipeline import Pipeline
 
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from ...core.graphs import COMPILE_LOCK
 from ...core.threads import row_blocks
 from ...data.tables import Table
+from ...families.distributions import normal
 from ...learners.posterior import Posterior
 from .coefficients import Term, Values
 from .law import Law
@@ -29,7 +29,7 @@ def posterior(
             log_density.append(log_prior(term.name, priors[term.index])(values.ravel()))
         else:
             spread = np.sqrt(law.factors[term.factor].latent.expansion.prior_variances[term.index])
-            log_density.append(stats.norm.logpdf(weights[term.factor][:, term.index], 0, spread))
+            log_density.append(normal(np.zeros(1), spread).logpdf(weights[term.factor][:, term.index]))
     draws = {"average_coefficient": averages}
     if sigma is not None:
         draws["sigma"] = sigma * np.exp(law.log_dispersions().reshape(law.shape) / 2)
