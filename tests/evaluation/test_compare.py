@@ -143,7 +143,7 @@ def test_psis_loo_agrees_with_arviz_and_with_exact_leave_one_out():
     rng = generator(3)
     x = rng.uniform(-1, 1, size=(40, 2))
     t = x @ [1, -1] + rng.normal(0, 0.5, 40)
-    model = ppl.BayesianLinearRegressor(random_state=seed_of())
+    model = ppl.BayesianLinearRegressor(inference="exact", random_state=seed_of())
     exact = ppl.compare([model], x, t, cv=KFold(40)).table.iloc[0]
     loo = ppl.compare([model.fit(x, t)], cv="loo").table.iloc[0]
     assert loo["log_loss"] == pytest.approx(-az.loo(model.to_datatree()).elpd / 40, abs=1e-3)

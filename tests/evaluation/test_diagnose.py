@@ -169,7 +169,8 @@ def test_overconfident_intervals():
 @pytest.mark.parametrize("varies", [True, False])
 def test_personalization(varies):
     outcome = X["a"] * (1 + varies * 2 * (X["b"] > 0)) + generator().normal(0, 0.3, 600)
-    diagnosis = ppl.diagnose(ppl.PersonalizedRegressor(covariates=["b", "c"]).fit(X, outcome))
+    model = ppl.PersonalizedRegressor(covariates=["b", "c"], rank=2, gamma=0.1, l1=0, trend=3, freedom=0.3)
+    diagnosis = ppl.diagnose(model.fit(X, outcome))
     assert (diagnosis["personalization"].level == "ok") == varies
     if varies:
         assert "matter most are b " in diagnosis["covariates"].message

@@ -182,7 +182,7 @@ def test_the_classifier_recovers_probabilities():
     X, _, truth = shops(3000, 4)
     probability = expit(apply(truth, X))
     y = generator().random(3000) < probability
-    fitted = Classifier(covariates=COVARIATES).fit(X[:2500], y[:2500])
+    fitted = Classifier(covariates=COVARIATES, draws=100).fit(X[:2500], y[:2500])
     assert np.abs(fitted.predict_proba(X[2500:])[:, 1] - probability[2500:]).mean() < 0.07
     assert fitted.variation_probability_["b"] > 0.99
     assert az.loo(fitted.to_datatree()).elpd / 2500 == pytest.approx(
