@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -136,7 +135,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         log_prior = {"coef": (intercept**2 - np.sum(v**2, axis=-1)) / 2, "intercept": -(intercept**2) / 2}
         if not self.plug_in:
             draws["sigma"] = noise * self.y_scale_
-            log_prior["sigma"] = stats.halfnorm.logpdf(noise / problem.noise_prior)
+            log_prior["sigma"] = (np.log(2 / np.pi) - (noise / problem.noise_prior) ** 2) / 2
         names = {"predictor": self.design_.names}
         self.posterior_ = Posterior(draws, {"coef": ["predictor"]}, names, log_prior, sampler_stats)
 
