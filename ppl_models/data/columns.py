@@ -18,6 +18,7 @@ DAY = np.timedelta64(1, "D")
 TEXT = pd.StringDtype("pyarrow")
 ZONE = r"(?i)\d[t :]\d\d(?:\.\d+)? *(?:[ap]m *)?(?:z|utc|gmt|[-+]\d)"
 MAX_NUMERIC_LEVELS = 10
+BAND = r"(?:[<>≤≥]=?|under|over) ?\d+|\d+ ?(?:\+|or (?:more|less|fewer)|(?:-|–|to|and) ?\d+)"
 NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 DATE_TYPES = {"datetime64", "datetime", "date", "period"}
 DURATION_TYPES = {"timedelta64", "timedelta"}
@@ -147,13 +148,19 @@ def _infer_kind(name: str, cells: pd.Series) -> Kind:
     if counts.empty:
         return "number"
     distinct = counts.index.to_series().astype(str)
-    if distinct.str.fullmatch(r"0\d+").any():  # postal codes and the like
+    if distinct.str.fullmatch(r"0\d+").any() or are_bands(distinct):  # 02134 is a postal code
         return "category"
     if np.average(distinct.str.fullmatch(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*"), weights=counts) > 0.5:
         return "number"
     if np.average(distinct.str.match(r"\d{4}-\d\d-\d\d"), weights=counts) > 0.5:
         return "date"
     return "number" if looks_measured(distinct) else "category"
+
+
+def are_bands(distinct: pd.Series) -> bool:
+    """Whether a few texts are whole numbers and bands of them, as in 0, 1, 2, 3-5, 6+."""
+    others = distinct[~distinct.str.fullmatch(r"\d+")]
+    return len(distinct) <= MAX_NUMERIC_LEVELS and len(others) > 0 and bool(others.str.fullmatch(BAND).all())
 
 
 def looks_measured(distinct: pd.Series) -> bool:

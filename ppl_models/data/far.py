@@ -1,5 +1,6 @@
 """Values that lie far from all others, such as a 9999 for "unknown" or a very large claim."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,9 @@ MIN_TAIL, MAX_TAIL = 5, 20
 MAX_SHARE, MAX_CODE_SHARE = 0.02, 0.2
 SAMPLE_ROWS = 4000
 MIN_ROWS, MIN_DISTINCT, MAX_CODES = 30, 4, 3
-VERY_FAR = 20.0  # times the range of the other values
+VERY_FAR, BEYOND_ANY_DESIGN = 20.0, 2000.0  # times the range of the other values
+MAX_DESIGN_LEVELS, MIN_LEVEL_SHARE = 12, 0.05
+SPELLED_AS_CODE = r"[789]|9+[5-8]|(\d)\1+|9+\.9+"  # 9, 98, 777, 99.9
 
 
 def far_outcomes(y: np.ndarray) -> np.ndarray:
@@ -64,7 +67,7 @@ def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
 
 
 def codes_in(table: Table) -> dict[int, list[float]]:
-    """By column, a few values at either end that repeat and lie far from the others, or lie very far."""
+    """By column, a few values at either end that lie far from the others and are no measurements."""
     found = {}
     for j, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
         if column.kind != "number" or not column.span or len(values) < MIN_ROWS:
@@ -73,23 +76,40 @@ def codes_in(table: Table) -> dict[int, list[float]]:
         sample = np.append(values[:: -(-len(values) // SAMPLE_ROWS)], column.span)
         sample = sample[np.isfinite(sample)]
         for side in (1, -1, 1):
-            codes += [
-                side * code for code in _highest_codes(side * sample[~np.isin(sample, codes)], side * values)
-            ]
+            others = sample[~np.isin(sample, codes)]
+            far = side * _highest_apart(side * others, side * values)
+            if len(far) and _are_codes(far, others[~np.isin(others, far)], len(values)):
+                codes += np.unique(far).tolist()
         if codes:
             found[j] = sorted(set(codes))
     return found
 
 
-def _highest_codes(sample: np.ndarray, values: np.ndarray) -> list[float]:
+def _highest_apart(sample: np.ndarray, values: np.ndarray) -> np.ndarray:
     distinct = np.unique(sample)
     for count in range(1, min(MAX_CODES, len(distinct) - MIN_DISTINCT) + 1):
         top, gap = distinct[-count - 1], distinct[-count] - distinct[-count - 1]
-        if gap > (width := top - distinct[0]) and gap > MIN_GAP * sample[sample <= top].std():
-            far = values[(values > top + gap / 2) & (values <= distinct[-1])]
-            plain = len(far) > len(set(far)) or gap > VERY_FAR * width
-            return np.unique(far).tolist() if plain and len(set(far)) <= MAX_CODES and far.all() else []
-    return []
+        if gap > top - distinct[0] and gap > MIN_GAP * sample[sample <= top].std():
+            return values[(values > top + gap / 2) & (values <= distinct[-1])]
+    return values[:0]
+
+
+def _are_codes(far: np.ndarray, others: np.ndarray, rows: int) -> bool:
+    """Real values stand apart too, as the top of the doses 0, 1, 10, 100 and 1000 does.
+
+    So the less they are written like codes, the farther they must lie.
+    """
+    distinct = np.unique(far)
+    if len(distinct) > MAX_CODES or not far.all():
+        return False
+    repeated = len(far) > len(distinct)
+    if far.max() < 0 <= others.min() or all(re.fullmatch(SPELLED_AS_CODE, f"{abs(x):g}") for x in distinct):
+        least = 0 if repeated else MIN_GAP
+    elif len(np.unique(others)) < MAX_DESIGN_LEVELS and len(far) > MIN_LEVEL_SHARE * rows:
+        least = BEYOND_ANY_DESIGN
+    else:
+        least = MIN_GAP if repeated else VERY_FAR
+    return bool(max(far.min() - others.max(), others.min() - far.max()) > least * np.ptp(others))
 
 
 def with_gaps_for(table: Table, codes: dict[int, list[float]]) -> Table:

@@ -41,7 +41,7 @@ def group_findings(model: Any) -> Iterator[Finding]:
     data = data[data.group < max(MAX_ROWS * (data.group.max() + 1) // len(data), 1)]
     group, table, design = pd.factorize(data.group)[0], data.table, model.design_
     residual, information = _working_residuals(model, table, data.y)
-    x = design.matrix(table)[:, : len(design.names)]
+    x = np.nan_to_num(design.matrix(table)[:, : len(design.names)])
     means = pd.DataFrame(x).groupby(group).transform("mean").to_numpy()
     tested = np.flatnonzero(np.minimum(means.var(axis=0), (x - means).var(axis=0)) > MIN_SHARE)
     df = group.max() - x.shape[1] - 1

@@ -13,6 +13,7 @@ from .discrete import Counts
 class Poisson(LogLink):
     name, ratio_name = "poisson", "rate ratio"
     has_dispersion = False
+    least_noise = 1.0  # Pearson's statistic falls toward 0 as the fit drives the means of zeros there
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:

@@ -208,7 +208,8 @@ class Laplace:
                 sums += indicators @ np.column_stack([design, outcome])
         gram[:, -1] = gram[-1]
         among = None if self.group is None else group_effects.information(self.group, groups, working.root)
-        count, least_noise = expansion.outputs * self.weight.sum(), MIN_NOISE / self.dispersion.mean()
+        count = expansion.outputs * self.weight.sum()
+        least_noise = max(MIN_NOISE / self.dispersion.mean(), self.family.least_noise)
         for step in range(steps + 1):
             old, (squares, counts) = self._variances, self._condition(gram, sums, among, count)
             # MacKay (1992), "Bayesian interpolation": squares over the number of well-determined weights.
