@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..data.columns import NUMBER_TYPES, TEXT, has_zone, looks_measured
+from ..data.columns import NUMBER_TYPES, TEXT, are_bands, has_zone, looks_measured
 from .sheets import key
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
@@ -52,6 +52,8 @@ def parse(cells: pd.Series, decimal: str | None = None, dates: str | None = None
     if sample.str.fullmatch(f"(?:{NUMERIC_DATE}|{WORDED_DATE})").mean() > 0.5:
         return _dates(cells, text, dates)
     if sample.str.fullmatch(r"0\d+").any() and sample.str.fullmatch(r"\d+").all():  # codes, as 02134
+        return categories(cells)
+    if are_bands(sample.drop_duplicates()):
         return categories(cells)
     if sample.str.fullmatch(NUMBER_LIKE).mean() > 0.5 or looks_measured(sample.drop_duplicates()):
         typed = given[given.map(type).isin([int, float])] if given.dtype == object else given[:0]
