@@ -1,13 +1,11 @@
-"""NUTS, by nutpie, on a Python function, which needs no compilation, or on a PyMC model."""
+"""NUTS on a PyMC model, by nutpie, and whether any sampler's chains have mixed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..core.graphs import COMPILE_LOCK
 
-LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 Stats = dict[str, np.ndarray]
 
 MAX_R_HAT = 1.05
@@ -24,53 +22,6 @@ STATS = {
 }
 
 
-def sample(
-    log_density: LogDensity,
-    start: np.ndarray,
-    *,
-    draws: int,
-    tune: int,
-    chains: int,
-    rng: np.random.Generator,
-    **settings: Any,
-) -> tuple[np.ndarray, Stats]:
-    """Draws, chain × draw × size, and the sampler's statistics, each chain × draw.
-
-    `log_density` gives its value and gradient at a flat vector. Chains begin within 1 of `start` in each
-    coordinate, so scale the vector to suit. `settings`, such as `target_accept`, go to nutpie.
-    """
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    size, errors = len(start), []
-
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        try:
-            with np.errstate(all="ignore"):  # nutpie counts a value that is not finite as a divergence
-                value, gradient = log_density(point)
-            return float(value), np.ascontiguousarray(gradient, dtype=float)
-        except Exception as error:
-            errors.append(error)
-            raise
-
-    model = from_pyfunc(
-        size,
-        lambda: evaluate,
-        lambda *seeds: lambda point: {"point": point.copy()},
-        [np.dtype(float)],
-        [(size,)],
-        ["point"],
-        make_initial_point_fn=lambda seed: start + np.random.default_rng(seed).uniform(-1, 1, size),
-    )
-    try:
-        # One core, since chains would only fight for Python's lock.
-        found, stats = _run(model, rng, draws=draws, tune=tune, chains=chains, cores=1, **settings)
-    except RuntimeError:
-        if errors:
-            raise errors[0] from None
-        raise
-    return found["point"], stats
-
-
 def sample_model(
     model: Any, rng: np.random.Generator, **settings: Any
 ) -> tuple[dict[str, np.ndarray], Stats]:
@@ -79,15 +30,9 @@ def sample_model(
 
     with COMPILE_LOCK:
         compiled = nutpie.compile_pymc_model(model)
-    return _run(compiled, rng, **settings)
-
-
-def _run(model: Any, rng: np.random.Generator, **settings: Any) -> tuple[dict[str, np.ndarray], Stats]:
-    import nutpie
-
     # A blocking call would swallow an interrupt.
     running = nutpie.sample(
-        model,
+        compiled,
         seed=int(rng.integers(2**31)),
         save_warmup=False,
         progress_bar=False,

@@ -14,8 +14,9 @@ from ..core.options import check_choice, check_count, check_normal, check_number
 from ..data.design import Design
 from ..data.sample import Data
 from ..families.distributions import Predictive, Rows, normal
+from ..learners.nuts import sample
 from ..learners.posterior import Posterior
-from ..learners.sampler import Stats, mixed, sample
+from ..learners.sampler import Stats, mixed
 from .conjugate import Diagonalized, diagonalize
 from .evidence import Evidence, gather
 from .line import LineRegressor
@@ -149,17 +150,19 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         if self.inference == "exact":
             levels = rng.random((self.chains, self.draws))
             return np.exp(np.interp(levels, probability.cumsum() - probability / 2, grid)), {}
-        start = np.array([probability @ grid])
-        found, sampler_stats = sample(
-            problem.value_and_slope, start, draws=self.draws, tune=self.tune, chains=self.chains, rng=rng
+        center, sizes = (
+            float(probability @ grid),
+            {"draws": self.draws, "tune": self.tune, "chains": self.chains},
         )
+        scale = float(np.sqrt(probability @ (grid - center) ** 2))
+        found, sampler_stats = sample(problem.value_and_slope, center, scale, **sizes, rng=rng)
         if not mixed(found, sampler_stats):
             warn(
                 "NUTS has not shown that it converged, so its draws may be wrong. Use two or more chains, "
                 "raise tune and draws, or use inference='exact'.",
                 ConvergenceWarning,
             )
-        return np.exp(found[..., 0]), sampler_stats
+        return np.exp(found), sampler_stats
 
     def _likelihood(self, rows: Rows) -> Predictive:
         assert self.posterior_ is not None

@@ -41,15 +41,15 @@ class Diagonalized:
         rest = self.squares / variance + variance / self.noise_prior**2
         return (1 - self.df) * log_noise - (explained + rest) / 2
 
-    def value_and_slope(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """`log_density` at one point, in the few array operations that NUTS can afford, and its gradient."""
-        log_noise = min(max(float(point[0]), -300), 300)
+    def value_and_slope(self, log_noise: float) -> tuple[float, float]:
+        """`log_density` at one point, in the few array operations that NUTS can afford, and its slope."""
+        log_noise = min(max(log_noise, -150), 150)
         variance = math.exp(2 * log_noise)
         total = self.gain * self.gain + variance
         pull, misfit, prior = self.projection / total, self.squares / variance, variance / self.noise_prior**2
-        explained = np.log(total).sum() + pull @ self.projection
-        slope = 1 - self.df + misfit - prior + variance * (pull @ pull - np.reciprocal(total).sum())
-        return (1 - self.df) * log_noise - (explained + misfit + prior) / 2, np.array([slope])
+        explained = np.add.reduce(np.log(total)) + pull.dot(self.projection)
+        slope = 1 - self.df + misfit - prior + variance * (pull.dot(pull) - np.add.reduce(1 / total))
+        return float((1 - self.df) * log_noise - (explained + misfit + prior) / 2), float(slope)
 
     def noise_posterior(self) -> tuple[np.ndarray, np.ndarray]:
         """An even grid of log σ, and each point's probability."""

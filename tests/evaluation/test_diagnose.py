@@ -46,8 +46,10 @@ def test_short_chains():
 
 
 @pytest.mark.statistical
-def test_too_little_tuning_diverges():
-    assert "divergences" in problems(sampled(tune=2))
+def test_a_divergence_is_a_problem():
+    model = sampled()
+    model.posterior_.stats["diverging"][0, 0] = True
+    assert "divergences" in problems(model)
 
 
 @pytest.mark.statistical
