@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.notices import listed, warn
 from ..core.threads import one_blas_thread
 from ..data.absent import NotKept
+from ..data.codes import CodedDesign, may_be_code
 from ..data.design import Design
 from ..data.far import codes_in, with_gaps_for
 from ..data.folds import originals
@@ -178,12 +179,14 @@ class Model(BaseEstimator):
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
         self.sample_weight_ = read_weights(sample_weight, table)
-        table = self._without_codes(table)
+        table, codes = self._without_codes(table)
         weight = self.sample_weight_
         counted = table if weight is None or weight.all() else table[weight > 0]
         self.design_ = Design.fit(counted, self._predictor_positions(table), self._takes_gaps)
         self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
         self.outcome_ = self._read_outcome(y)
+        if codes:
+            self._fit_around(codes, counted, self.outcome_[slice(None) if weight is None else weight > 0])
         self.n_features_in_ = len(table.columns)
         if table.named:
             self.feature_names_in_ = np.array(table.names, dtype=object)
@@ -220,16 +223,29 @@ class Model(BaseEstimator):
             raise ValueError(f"A fit needs at least {MIN_ROWS} distinct rows whose weight is above zero.")
         return data[weight > 0]
 
-    def _without_codes(self, table: Table) -> Table:
+    def _without_codes(self, table: Table) -> tuple[Table, dict[int, list[float]]]:
+        """Codes become gaps where the model takes those. The others are returned, by column."""
         ordinary = Model._predictor_positions(self, table)
-        codes = {j: code for j, code in codes_in(table).items() if j in ordinary}
+        codes = {j: own for j, own in codes_in(table).items() if j in ordinary}
+        predictors = self._predictor_positions(table) if codes and not self._takes_gaps else ()
+        gaps = {j: own for j, own in codes.items() if j not in predictors}
+        for j, own in gaps.items():
+            _warn_of_code(table.names[j], own, "It is read as a missing value.")
+        return with_gaps_for(table, gaps) if gaps else table, {j: codes[j] for j in codes if j not in gaps}
+
+    def _fit_around(self, codes: dict[int, list[float]], table: Table, y: np.ndarray) -> None:
+        """Let `design_` fill in the predictors' codes."""
+        if not self._takes_rows_as_given():
+            pairs = [(j, code) for j, own in codes.items() for code in own if may_be_code(table, j, own)]
+            self.design_ = CodedDesign.around(self.design_, table, y, pairs)
+        filled = dict(self.design_.codes) if isinstance(self.design_, CodedDesign) else {}
         for j, own in codes.items():
-            action = "It is read as a missing value." if self._takes_gaps else "If it is, drop those rows."
-            warn(
-                f"Column {table.names[j]!r} has {', '.join(f'{each:g}' for each in own)}, far from its other "
-                f"values, which looks like a code for missing. {action}"
-            )
-        return with_gaps_for(table, codes) if codes and self._takes_gaps else table
+            action = "It does not bend the line." if j in filled else "If it is, drop those rows."
+            _warn_of_code(table.names[j], own, action)
+
+    def _takes_rows_as_given(self) -> bool:
+        """Whether this is a paper's form of the model, which knows nothing of codes."""
+        return False
 
     def _read(self, X: Any, role: str = "X", optional: Sequence[int] = ()) -> Table:
         """Columns at the positions `optional`, and the group's, may be absent, and are then missing."""
@@ -271,6 +287,13 @@ class Model(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_gaps
         return tags
+
+
+def _warn_of_code(name: str, codes: list[float], action: str) -> None:
+    warn(
+        f"Column {name!r} has {', '.join(f'{each:g}' for each in codes)}, far from its other values, which "
+        f"looks like a code for missing. {action}"
+    )
 
 
 class TakesWeights(Model):

@@ -199,14 +199,17 @@ def _row_weights(scored: Scored, given: Request, density_ratio: Any) -> tuple[np
         raise ValueError("To weight DataTrees toward X_target, pass their training rows as X.")
     source = read_table(sample.X)[scored.rows]
     (target, named), labels = as_frame(sample.X_target, "X_target"), given.group_labels(sample.y)
+    groups = {} if labels is None else {"groups": labels.to_numpy()[scored.rows]}
+    if labels is not None and labels.name in target:
+        groups["target_groups"] = target[labels.name].to_numpy()
     if labels is not None and labels.name in source.names and not callable(density_ratio):
         # Other subjects are no shift.
         source = source.select([j for j, name in enumerate(source.names) if name != labels.name])
         target = target.drop(columns=labels.name, errors="ignore")
     target = source.read_like(target if named else target.to_numpy(), "X_target")
     weights = None if sample.sample_weight is None else scored.weight, sample.target_weight
-    log_weight = estimate_log_weight(source, target, density_ratio, *weights)
-    overlap = measure_overlap(source, target, log_weight, *weights)
+    log_weight = estimate_log_weight(source, target, density_ratio, *weights, **groups)
+    overlap = measure_overlap(source, target, log_weight, *weights, **groups)
     return overlap.weights, overlap
 
 

@@ -14,7 +14,7 @@ from ..core.notices import warn
 from ..data.outcomes import as_series, read_numbers
 from ..data.tables import Table
 from ..personalized.base import PerRowModel
-from ..shift.base import compared_columns
+from ..shift.base import compared_columns, groups_of
 from .concept_shift import concept_finding
 from .findings import Diagnosis, Finding, worst_first
 from .fit_checks import fit_findings
@@ -87,12 +87,13 @@ def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = 
     """With the model's own weights if it was fitted for this target, and otherwise with an estimate."""
     target.require_finite("X_target", allow_missing=True)
     own, rows = target_of(model), (compared_columns(model, model.training_), compared_columns(model, target))
+    groups = groups_of(model, model.training_, target)
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
         return measure_overlap(
-            *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_
+            *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_, **groups
         )
     weights = model.sample_weight_, target_weight
-    return measure_overlap(*rows, estimate_log_weight(*rows, None, *weights), *weights)
+    return measure_overlap(*rows, estimate_log_weight(*rows, None, *weights, **groups), *weights, **groups)
 
 
 def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Finding:

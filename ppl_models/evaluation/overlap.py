@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, ndtr, softmax
+from scipy.special import gammaln, ndtr, ndtri, softmax
 from sklearn.base import clone
 
 from ..data.design import usable_scale
+from ..data.folds import deal_folds
 from ..data.tables import Table, shuffled_rows
 from ..learners.forest import Forest, Growth
 from ..shift.base import call_log_weight
+from ..shift.clusters import Clusters, group_codes, thinned
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import evidence, pool
 from .pareto import pareto_limit, smoothed_log_weights
@@ -82,13 +84,16 @@ def estimate_log_weight(
     density_ratio: Any = None,
     sample_weight: Any = None,
     target_weight: Any = None,
+    **groups: Any,
 ) -> np.ndarray:
     """For the source rows. It leaves their sampling weights out."""
     ratio = DensityRatio() if density_ratio is None else density_ratio
     if not isinstance(ratio, DensityRatio):
         return call_log_weight(ratio, source)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `Overlap` reports an empty gap
-        ratio = clone(ratio).fit(source, target, sample_weight=sample_weight, target_weight=target_weight)
+        ratio = clone(ratio).fit(
+            source, target, sample_weight=sample_weight, target_weight=target_weight, **groups
+        )
     return ratio.log_weight(source)
 
 
@@ -98,6 +103,7 @@ def measure_overlap(
     log_weight: np.ndarray,
     sample_weight: np.ndarray | None = None,
     target_weight: np.ndarray | None = None,
+    **groups: Any,
 ) -> Overlap:
     """The weights are not smoothed, since that would undo the balance that they were fitted for."""
     with np.errstate(divide="ignore"):
@@ -107,17 +113,21 @@ def measure_overlap(
         np.ones(len(each)) if weight is None else weight
         for each, weight in [(source, sample_weight), (target, target_weight)]
     ]
-    worth, target_worth = np.split(evidence(*pool(source, target), np.concatenate(given)), [len(source)])
+    pooled, is_target = pool(source, target)
+    worth, target_worth = np.split(evidence(pooled, is_target, np.concatenate(given)), [len(source)])
     rows, target_rows = _sample(source, worth), _sample(target, target_worth)
+    both = np.append(rows, len(source) + target_rows)
+    clusters = Clusters.find(pooled[both], is_target[both], group_codes(source, target, **groups)[both])
     x_source, x_target, names = all_terms(source, target)
     means = [
         each @ x / each.sum()
         for each, x in [(worth, x_source), (weights, x_source), (target_worth, x_target)]
     ]
-    balance = _balance(x_source[rows], x_target[target_rows], *means).set_axis(names)
+    balance = _balance(x_source[rows], x_target[target_rows], clusters, *means).set_axis(names)
+    clusters = clusters[thinned(is_target[both], MAX_NEIGHBOUR_ROWS)]
     rows, x_target = rows[:MAX_NEIGHBOUR_ROWS], x_target[target_rows[:MAX_NEIGHBOUR_ROWS]]
     outside = float(np.mean(beyond_support(x_source[rows], x_target) > 0))
-    joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target)
+    joint_gap = _joint_gap(x_source[rows], softmax(log_weight[rows]), x_target, clusters)
     effective_rows = 1 / np.sum(softmax(log_weight[worth > 0] + np.log(worth[worth > 0])) ** 2)
     return Overlap(weights, pareto_k, effective_rows, balance, joint_gap, outside, len(x_target))
 
@@ -135,10 +145,10 @@ def _sample(table: Table, weight: np.ndarray) -> np.ndarray:
     return rows[shuffled_rows(table[rows], None, rng)]
 
 
-def out_of_bag(x: np.ndarray, values: np.ndarray) -> np.ndarray:
+def out_of_bag(x: np.ndarray, values: np.ndarray, unit: np.ndarray | None = None) -> np.ndarray:
     """A forest's prediction of each value, from the trees that did not see its row. The order is random."""
     # It works in single precision, so the units must not reach it.
-    x, y, fold = standardized(x), standardized(values[:, None]), np.arange(len(x)) % 3
+    x, y, fold = standardized(x), standardized(values[:, None]), deal_folds(unit, len(x), 3)
     growth, rng = Growth(min(1, 20 / max(x.shape[1], 1)), min_leaf=4), np.random.default_rng(0)
     forest = Forest.grow(x, y, np.ones(len(x)), rng, trees=54, fold=fold, growth=growth)
     return values.mean() + values.std() * forest.held_out(x, fold)[:, 0]
@@ -149,18 +159,20 @@ def _rank_scores(x: np.ndarray) -> np.ndarray:
     return standardized(pd.DataFrame(x).rank().to_numpy())
 
 
-def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray) -> float:
+def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray, clusters: Clusters) -> float:
     """Right weights balance every function of the rows. Try the one that best tells the two apart."""
     pooled = np.vstack([source, target])
-    score = out_of_bag(pooled, np.repeat([0.0, 1.0], [len(source), len(target)]))
+    score = out_of_bag(pooled, np.repeat([0.0, 1.0], [len(source), len(target)]), clusters.unit)
+    effect = _design_effects(_rank_scores(score), len(source), clusters)[0]
     score = _rank_scores(score)[:, 0]
     gap = score[len(source) :].mean() - weights @ score[: len(source)]
-    return float(gap) if gap > 4 * np.sqrt(weights @ weights + 1 / len(target)) else 0.0
+    return float(gap) if gap > 4 * np.sqrt(effect * (weights @ weights + 1 / len(target))) else 0.0
 
 
 def _balance(
     source: np.ndarray,
     target: np.ndarray,
+    clusters: Clusters,
     mean: np.ndarray,
     weighted_mean: np.ndarray,
     target_mean: np.ndarray,
@@ -178,6 +190,9 @@ def _balance(
     for values in (pooled, np.abs(pooled - np.median(pooled, axis=0))):
         p = exact.copy()
         p[~is_indicator] = _mann_whitney(values[:, ~is_indicator], len(source))
+        if clusters.unit is not None:
+            effects = _design_effects(_rank_scores(values), len(source), clusters)
+            p = 2 * ndtr(ndtri(np.minimum(p, 1) / 2) / np.sqrt(effects))
         gap = np.abs(values[: len(source)].mean(axis=0) - values[len(source) :].mean(axis=0)) / scale
         shifted |= (p < 0.002 / len(mean)) & (gap > MIN_GAP / 2)
     return pd.DataFrame(
@@ -188,6 +203,11 @@ def _balance(
             "shifted": shifted,
         }
     )
+
+
+def _design_effects(pooled: np.ndarray, first: int, clusters: Clusters) -> np.ndarray:
+    is_target = (np.arange(len(pooled)) >= first).astype(float)
+    return clusters.design_effects(pooled, is_target, is_target - is_target.mean())
 
 
 def _mann_whitney(pooled: np.ndarray, first: int) -> np.ndarray:

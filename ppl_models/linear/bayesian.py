@@ -101,7 +101,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         from .export import pymc_model
 
         check_is_fitted(self)
-        data = self._training_data()
+        data = self._net_of_codes(self._training_data())
         mean, root = self._prior(self._evidence(data))
         design = self._design_of_draws()
         mean = design.to_user_units(mean, self.y_center_, self.y_scale_)
@@ -118,7 +118,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         given = np.isin(self.design_.names, list(self._given_priors()))
         scale = np.where(given, self._design_of_draws().scale, self.design_.scale)
         self.design_ = replace(self.design_, scale=scale)
-        evidence, rng = self._evidence(data), np.random.default_rng(self.random_state)
+        evidence, rng = self._evidence(self._net_of_codes(data)), np.random.default_rng(self.random_state)
         problem = diagonalize(evidence, *self._prior(evidence), self._noise_prior())
         if self.plug_in:
             known = least_squares(evidence, plug_in=True).noise
@@ -168,7 +168,8 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         assert self.posterior_ is not None
         draws = self.posterior_.draws
         mean = draws["coef"] @ self.design_.terms(self.training_[rows]).T + draws["intercept"][..., None]
-        return normal(mean, np.expand_dims(draws.get("sigma", self.sigma_), -1))
+        noise = np.expand_dims(draws.get("sigma", self.sigma_), -1)
+        return self._with_codes(normal(mean, noise), self.training_[rows])
 
     def _design_of_draws(self) -> Design:
         """In it a constant predictor has the scale 1, so that its coefficient follows the prior."""

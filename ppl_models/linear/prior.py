@@ -20,7 +20,8 @@ LEAST_SD = 1e-6  # a principal component below it is rounding
 class SlopePrior:
     """The standard deviation is `spread`·`sd` along each row of `axes`, and `spread` across them.
 
-    Slopes that `stand_out` from that ridge get N(0, 1) added, so that it does not shrink them with the rest.
+    One of the slopes is expected to `stand_out` from that ridge by N(0, 1), and must not shrink with the
+    rest. Those that probably do get that variance added, and those that may get their expected square.
     """
 
     axes: np.ndarray
@@ -37,19 +38,21 @@ class SlopePrior:
         _, sd, axes = linalg.svd(centered, full_matrices=False)
         count = int(np.sum(sd > LEAST_SD))
         if not count:
-            return cls(axes[:0], sd[:0], 1.0, np.zeros_like(chosen))
+            return cls(axes[:0], sd[:0], 1.0, np.zeros(len(chosen)))
         crowding = count / (count + evidence.df)
         axes, sd = axes[:count], sd[:count] ** (crowding**2 - 1)
-        spread, z = _fit_spread(evidence, axes.T * sd, crowding, ~chosen)
-        stand_out = np.abs(z) > -special.ndtri(0.025 / chosen.sum())  # Bonferroni's test at 5%
-        if stand_out.any():
-            spread = _fit_spread(evidence, axes.T * sd, crowding, ~chosen | stand_out)[0]
+        spread, score, precision = _fit_spread(evidence, axes.T * sd, crowding, ~chosen)
+        log_bayes_factor = (score**2 / (1 + precision) - np.log1p(precision)) / 2
+        chance = special.expit(log_bayes_factor - np.log(chosen.sum())) * chosen * (log_bayes_factor > 0)
+        if (clear := chance > 0.5).any():
+            spread = _fit_spread(evidence, axes.T * sd, crowding, ~chosen | clear)[0]
+        stand_out = np.where(clear, 1, chance * (score**2 / (1 + precision) + 1) / (1 + precision))
         return cls(axes, sd, spread, stand_out)
 
     def thin_root(self) -> np.ndarray:
         """A root of the covariance, less what lies across the axes, where the rows say nothing."""
         own = np.arange(len(self.stand_out))[:, None] == np.flatnonzero(self.stand_out)
-        return np.c_[self.axes.T * (self.spread * self.sd), own]
+        return np.c_[self.axes.T * (self.spread * self.sd), own * np.sqrt(self.stand_out)[:, None]]
 
     def root(self) -> np.ndarray:
         """A square root of the whole covariance."""
@@ -72,8 +75,8 @@ def shrunk_line(evidence: Evidence, prior: SlopePrior) -> Line:
 
 def _fit_spread(
     evidence: Evidence, root: np.ndarray, crowding: float, free: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """τ's posterior root mean square, and how many standard errors each slope lies beyond that ridge.
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """τ's posterior root mean square, and the score and information for adding to one slope of that ridge.
 
     The intercept and the slopes marked `free` have no prior here.
     """
@@ -81,7 +84,7 @@ def _fit_spread(
     # τ's own prior is log-normal. At its median, a wide table's columns together explain the outcome.
     median, width = (1 + root.shape[1] * crowding) ** -0.5, 1.5 * crowding
     if not len(rest):
-        return median, np.zeros(len(free))
+        return median, np.zeros(len(free)), np.zeros(len(free))
     directions, projection = rest @ evidence.directions[:, :-1], rest @ evidence.projection
     evidence = replace(evidence, directions=directions, projection=projection)
     problem = diagonalize(evidence, np.zeros(len(root)), root)
@@ -95,5 +98,4 @@ def _fit_spread(
     left, gain, _ = linalg.svd(directions @ root, full_matrices=False)
     whiten = (left / np.hypot(noise, spread * gain)).T
     columns = whiten @ directions
-    sizes = np.linalg.norm(columns, axis=0)
-    return spread, ~free * (whiten @ projection @ columns) / (sizes + 1e-9 * sizes.max() + 1e-300)
+    return spread, whiten @ projection @ columns, np.square(columns).sum(axis=0)

@@ -46,6 +46,9 @@ class BaselineRegressor(TakesWeights, LineRegressor):
         mean, std = range_normal(self._standardized(data.y))
         self._set_line(Line(np.append(np.zeros(len(self.design_.names)), mean), std))
 
+    def _takes_rows_as_given(self) -> bool:
+        return True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
@@ -87,4 +90,5 @@ class LeastSquaresRegressor(TakesWeights, WeightedLine):
         self.plug_in = plug_in
 
     def _fit(self, data: Data) -> None:
+        data = self._net_of_codes(data)
         self._fit_weighted(data, self.design_.matrix(data.table), data.weight)

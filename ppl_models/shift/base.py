@@ -1,20 +1,21 @@
 """What shift-aware models share: unlabelled target rows and their density ratio."""
 
 import copy
-import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from ..base.model import Model, all_or_nothing
+from ..data.codes import CodedDesign
+from ..data.groups import Groups
 from ..data.sample import Data, read_weights
-from ..data.tables import Table, as_frame
+from ..data.tables import Table
+from .pipelines import refuse_untransformed
 from .ratio import DensityRatio
+from .recoding import pool
 
 RatioOption = DensityRatio | Callable[[Any], Any] | None
 
@@ -51,7 +52,7 @@ class ShiftAware(Model):
         data = self._read_training(X, y, sample_weight)
         self.target_ = None
         if X_target is not None:
-            _refuse_untransformed(X_target)
+            refuse_untransformed(X, X_target)
             target = self._read(X_target, "X_target")
             target.select(self.design_.positions).require_finite("X_target", self._takes_gaps)
             target.require_finite("X_target", allow_missing=True)
@@ -72,7 +73,9 @@ class ShiftAware(Model):
             return np.zeros(len(table))
         if isinstance(ratio, DensityRatio):
             reads_all = len(ratio.layout_.columns) == len(table.columns)
-            return ratio.log_weight(table if reads_all else compared_columns(self, table))
+            return ratio.log_weight(
+                _without_codes(self, table) if reads_all else compared_columns(self, table)
+            )
         return call_log_weight(ratio, table)
 
     def _fit_ratio(self, data: Data) -> RatioOption:
@@ -86,15 +89,28 @@ class ShiftAware(Model):
             return ratio
         if self.target_ is not None:
             source, target = compared_columns(self, data.table), compared_columns(self, self.target_)
-            return clone(ratio).fit(
-                source, target, sample_weight=data.weight, target_weight=self.target_weight_
-            )
+            weights = {"sample_weight": data.weight, "target_weight": self.target_weight_}
+            return clone(ratio).fit(source, target, **weights, **groups_of(self, data.table, self.target_))
         return copy.deepcopy(ratio) if hasattr(ratio, "score_") else None
 
 
 def compared_columns(model: Model, table: Table) -> Table:
     """Without the group and the exposure: new subjects, or a longer follow-up, are no shift."""
-    return table.select(Model._predictor_positions(model, table))
+    return _without_codes(model, table).select(Model._predictor_positions(model, table))
+
+
+def groups_of(model: Model, source: Table, target: Table) -> dict[str, np.ndarray]:
+    """The model's groups in both tables, as arguments for `DensityRatio.fit`."""
+    if model.groups_ is None:
+        return {}
+    pooled = pool(source, target)[0]
+    codes = Groups.fit(pooled, model.groups_.positions).codes(pooled)
+    codes = np.where(codes < 0, np.nan, codes)
+    return {"groups": codes[: len(source)], "target_groups": codes[len(source) :]}
+
+
+def _without_codes(model: Model, table: Table) -> Table:
+    return model.design_.without_codes(table) if isinstance(model.design_, CodedDesign) else table
 
 
 def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
@@ -106,36 +122,3 @@ def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:
             f"It returned the shape {log_weight.shape} with {np.isnan(log_weight).sum()} NaN."
         )
     return log_weight.ravel().clip(-MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)
-
-
-def _refuse_untransformed(X_target: Any) -> None:
-    """A Pipeline transforms X but passes X_target as it is, and only the Pipeline's call can reveal that.
-
-    Rows that a wrapper has made or transformed itself are not the ones that the Pipeline was given.
-    """
-    if "sklearn.pipeline" not in sys.modules:  # then there is none, and it is slow to import
-        return
-    from sklearn.pipeline import Pipeline
-
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        call = frame.f_locals if frame.f_code.co_name in ("fit", "fit_predict") else {}
-        if not isinstance(pipeline := call.get("self"), Pipeline) or "X_target" in (
-            pipeline.transform_input or ()
-        ):
-            continue
-        given = [rows for name, rows in call.get("params", {}).items() if name.endswith("X_target")]
-        transforms = any(step not in (None, "passthrough") for _, step in pipeline.steps[:-1])
-        if transforms and any(_are_among(X_target, rows) for rows in given):
-            raise ValueError(
-                "This Pipeline transforms X but would pass X_target untransformed. Call "
-                "sklearn.set_config(enable_metadata_routing=True), build it with "
-                "transform_input=['X_target'], and fit with X_target=. The model scales and encodes by "
-                "itself, so it may need no Pipeline."
-            )
-
-
-def _are_among(rows: Any, given: Any) -> bool:
-    """By value, since cross-validation may have sliced the rows on their way."""
-    rows, given = (pd.util.hash_pandas_object(as_frame(each)[0], index=False) for each in (rows, given))
-    return bool(rows.isin(given).all())

@@ -15,6 +15,7 @@ from sklearn.base import clone
 
 from ..core.threads import row_blocks
 from ..data.folds import deal_folds
+from .clusters import Clusters
 from .logistic import LinearLogWeight, fit_logistic
 
 FOLDS = 5
@@ -79,20 +80,24 @@ class CrossFitted:
 
 
 def cross_fit(
-    fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray, weight: np.ndarray
+    fit: Callable[..., Score], x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, clusters: Clusters
 ) -> CrossFitted:
     """A logistic fit to the held-out scores calibrates them and corrects for size.
 
     The source's rows come first, and each population's are shuffled.
     """
-    folds, scores = deal_folds(None, len(x), FOLDS), []
+    # A population of one unit would be missing from some fold's training rows.
+    unit = clusters.unit
+    if unit is not None and min(len(np.unique(unit[is_target == k])) for k in (0, 1)) < 2:
+        unit = None
+    folds, scores = deal_folds(unit, len(x), FOLDS), []
     for fold in range(FOLDS):
         rows = _resampled(np.flatnonzero(folds != fold), weight)
         scores.append(fit(x[rows], is_target[rows]))
     held_out = _held_out(scores, x, folds)
     center, scale = held_out.mean(), held_out.std() or 1.0
     standardized = ((held_out - center) / scale)[:, None]
-    line = fit_logistic(standardized, is_target, weight, columns=x.shape[1])
+    line = fit_logistic(standardized, is_target, weight, None, clusters, columns=x.shape[1])
     if line.slopes[0] < 0:  # worse than chance
         line = LinearLogWeight(np.zeros(1), 0.0)
     calibration = LinearLogWeight(line.slopes / scale, line.offset - line.slopes[0] * center / scale)

@@ -12,6 +12,7 @@ from ..core.notices import warn
 from ..data.design import usable_scale
 from ..families.bernoulli import Bernoulli
 from ..learners.newton import RowObjective, minimize
+from .clusters import INDEPENDENT, Clusters
 
 COLUMN_TEST_LEVEL = 0.001
 FEW_ROWS = 1_000
@@ -30,11 +31,16 @@ class QuadraticLogWeight:
     """A logistic ratio in the columns and their squares, which also sees changes of spread."""
 
     def __init__(
-        self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, penalty: float | None
+        self,
+        x: np.ndarray,
+        is_target: np.ndarray,
+        weight: np.ndarray,
+        penalty: float | None,
+        clusters: Clusters,
     ) -> None:
         squares = x**2
         self.center, self.scale = squares.mean(axis=0), usable_scale(squares.std(axis=0).round(9))
-        self.line = fit_logistic(self._features(x), is_target, weight, penalty)
+        self.line = fit_logistic(self._features(x), is_target, weight, penalty, clusters)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.line(self._features(x))
@@ -47,16 +53,12 @@ def log_loss(logit: Tensor, is_target: Tensor, weight: Tensor) -> Tensor:
     return -weight * Bernoulli.logp(is_target, logit)
 
 
-def thinned(is_target: np.ndarray, most: int) -> np.ndarray:
-    """The positions of the first rows of each population."""
-    return np.concatenate([np.flatnonzero(is_target == k)[:most] for k in (0, 1)])
-
-
 def fit_logistic(
     x: np.ndarray,
     is_target: np.ndarray,
     weight: np.ndarray,
     penalty: float | None = None,
+    clusters: Clusters = INDEPENDENT,
     columns: int | None = None,
 ) -> LinearLogWeight:
     """For standardized x. Unless a penalty is given, the log weight is 0 where no shift is evident.
@@ -71,15 +73,17 @@ def fit_logistic(
         weight * (is_target - share) @ x,
         share * (1 - share) * (centered.T * weight) @ centered,
     )
+    effects = (clusters if penalty is None else INDEPENDENT).design_effects(
+        x, is_target, weight * (is_target - share)
+    )
+    score, information = score / effects, information / np.sqrt(np.outer(effects, effects))
     evident = penalty is not None or _one_column_has_moved(x, score, information, smaller)
     if penalty is None:
         penalty, log_bayes_factor = _evidence_penalty(score, information)
         if log_bayes_factor < least and not evident:
             return no_shift
     start = np.append(no_shift.slopes, special.logit(share))
-    objective = RowObjective(
-        log_loss, x, [is_target, weight], np.append(no_shift.slopes + penalty / len(x), 0)
-    )
+    objective = RowObjective(log_loss, x, [is_target, weight], np.append(effects * penalty / len(x), 0))
     solution = minimize(objective, start)
     if not solution.converged:
         warn("The logistic density ratio did not converge. Give it a larger penalty.", ConvergenceWarning)

@@ -15,10 +15,11 @@ from ..core.threads import row_blocks
 from ..data.design import Design
 from ..data.sample import read_weights
 from ..data.tables import Table, read_table, shuffled_rows
+from .clusters import Clusters, group_codes
 from .crossfit import FOLDS, ClassifierScore, KernelScore, Score, cross_fit
 from .levels import LevelEffects, fit_level_effects
 from .logistic import QuadraticLogWeight, fit_logistic
-from .recoding import MAX_LEVELS, Recoding, evidence, pool
+from .recoding import MAX_LEVELS, Recoding, evidence, level_codes, pool
 from .stepwise import fit_stepwise
 
 DISJOINT_SEPARATION = 8.0  # standard deviations between the two populations' scores
@@ -57,29 +58,51 @@ class DensityRatio(BaseEstimator):
 
     @all_or_nothing
     def fit(
-        self, X_source: Any, X_target: Any, *, sample_weight: Any = None, target_weight: Any = None
+        self,
+        X_source: Any,
+        X_target: Any,
+        *,
+        sample_weight: Any = None,
+        target_weight: Any = None,
+        groups: Any = None,
+        target_groups: Any = None,
     ) -> Self:
-        """`sample_weight` and `target_weight` hold the two tables' sampling weights, of any scale."""
+        """`sample_weight` and `target_weight` hold the two tables' sampling weights, of any scale.
+
+        `groups` and `target_groups` hold each row's subject or cluster. Evident subjects need none.
+        """
         source = read_table(X_source, "X_source")
         target = source.read_like(X_target, "X_target", "DensityRatio")
         source.require_finite("X_source", allow_missing=True)
         target.require_finite("X_target", allow_missing=True)
         rng = np.random.default_rng(self.random_state)
-        source, source_weight = _sample(source, read_weights(sample_weight, source), rng)
-        target, target_weight = _sample(target, read_weights(target_weight, target, "target_weight"), rng)
-        pooled, is_target = pool(source, target)
+        group = group_codes(source, target, groups, target_groups)
+        rows, source_weight = _sample(source, read_weights(sample_weight, source), rng)
+        target_rows, target_weight = _sample(
+            target, read_weights(target_weight, target, "target_weight"), rng
+        )
+        pooled, is_target = pool(source[rows], target[target_rows])
+        group = group[np.append(rows, len(source) + target_rows)]
         weight = evidence(pooled, is_target, np.append(source_weight, target_weight))
-        pooled, is_target, weight = pooled[weight > 0], is_target[weight > 0], weight[weight > 0]
+        pooled, is_target, weight, group = (
+            pooled[weight > 0],
+            is_target[weight > 0],
+            weight[weight > 0],
+            group[weight > 0],
+        )
+        clusters = Clusters.find(pooled, is_target, group)
         self.layout_ = replace(pooled, values=pooled.values[:0].copy(), index=None)
         self.recoding_ = Recoding.fit(pooled)
         recoded = self.recoding_(pooled)
         self.design_ = Design.fit(recoded)
         x = self.design_.matrix(recoded)
-        self.score_ = self._fit_score(x, is_target, weight, rng)
+        self.score_ = self._fit_score(x, is_target, weight, clusters, rng)
         scores = self.score_(x)
         for j, column in enumerate(pooled.columns if self._is_auto else ()):
-            many = len(column.levels) > MAX_LEVELS
-            if many and (effects := fit_level_effects(pooled, j, is_target, weight, scores)):
+            if len(column.levels) <= MAX_LEVELS:
+                continue
+            repeats = clusters.repeats(level_codes(pooled.values[:, j], len(column.levels)))
+            if effects := fit_level_effects(pooled, j, is_target, weight / repeats, scores):
                 self.level_effects_, scores = (*self.level_effects_, effects), scores + effects(pooled)
         self.shifted_ = bool(scores.any())
         self._stretch_if_disjoint(scores[is_target == 0], scores[is_target == 1])
@@ -105,14 +128,19 @@ class DensityRatio(BaseEstimator):
         return self.score_(x) + sum(effects(table) for effects in self.level_effects_)
 
     def _fit_score(
-        self, x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+        self,
+        x: np.ndarray,
+        is_target: np.ndarray,
+        weight: np.ndarray,
+        clusters: Clusters,
+        rng: np.random.Generator,
     ) -> Score:
         if self._is_auto:
-            return fit_stepwise(x, is_target, weight, self.design_.sources)
+            return fit_stepwise(x, is_target, weight, self.design_.sources, clusters)
         if self.method in ("auto", "logistic", "quadratic"):
             penalty = None if self.penalty is None else check_number("penalty", self.penalty, 0, above=True)
             fit: Any = QuadraticLogWeight if self.method == "quadratic" else fit_logistic
-            return fit(x, is_target, weight, penalty)
+            return fit(x, is_target, weight, penalty, clusters)
         if self.method == "kde":
             fit = KernelScore
         elif hasattr(self.method, "predict_proba") or hasattr(self.method, "decision_function"):
@@ -123,7 +151,7 @@ class DensityRatio(BaseEstimator):
             )
         if min(np.bincount(is_target.astype(int), np.minimum(weight, 1)).round(6)) < FOLDS:
             raise ValueError(f"This method needs at least {FOLDS} rows in both X_source and X_target.")
-        return cross_fit(fit, x, is_target, weight)
+        return cross_fit(fit, x, is_target, weight, clusters)
 
     def _stretch_if_disjoint(self, source: np.ndarray, target: np.ndarray) -> None:
         """A penalty keeps weights moderate even across an empty gap, where a model would still lean on
@@ -140,11 +168,13 @@ class DensityRatio(BaseEstimator):
             )
 
 
-def _sample(table: Table, weight: np.ndarray | None, rng: np.random.Generator) -> tuple[Table, np.ndarray]:
+def _sample(
+    table: Table, weight: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows in random order, and their weights. Of a large table, rows of more weight are likelier to stay."""
     weight = np.ones(len(table)) if weight is None else weight
     most = min(MAX_ROWS, max(MAX_CELLS // len(table.columns), 20_000))
     chance = np.minimum(weight * most / weight.sum(), 1) if len(table) > most else np.sign(weight)
     rows = np.flatnonzero(rng.random(len(table)) < chance)
     rows = rows[shuffled_rows(table[rows], weight[rows], rng)]
-    return table[rows], weight[rows] / chance[rows]
+    return rows, weight[rows] / chance[rows]

@@ -16,9 +16,10 @@ from ..data.sample import Data, evidence_weights
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal
 from ..learners.newton import RowObjective, minimize
-from ..linear.evidence import gather, t_over_normal
+from ..linear.evidence import gather
 from ..linear.line import Line, Linear
 from ..linear.prior import SlopePrior, shrunk_line
+from ..linear.sandwich import t_over_normal
 from ..linear.simple import range_normal
 from .base import RatioOption, ShiftAware
 from .rba import moments, weighted_loss
@@ -102,9 +103,8 @@ class RobustRegressor(ShiftAware, Linear):
     def _fit(self, data: Data) -> None:
         check_choice("divergence", self.divergence, ("kl", "entropy"))
         check_count("max_iter", self.max_iter, 1)
-        published = self.alpha == 0 and self.max_ratio is None
-        plug_in = published if self.plug_in is None else self.plug_in
-        check_choice("plug_in", plug_in, (False, True))
+        check_choice("plug_in", False if self.plug_in is None else self.plug_in, (False, True))
+        data, plug_in = self._net_of_codes(data), self._takes_rows_as_given()
         self.base_ = self._fit_base(data)
         x, y = self.design_.matrix(data.table), self._standardized(data.y)
         # A Bayesian line through the same rows knows the noise, and how well they determine a line.
@@ -134,6 +134,10 @@ class RobustRegressor(ShiftAware, Linear):
             variance = 1 / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
             noise = reference.noise * t_over_normal(reference.df)
             self.optimism_ = max(noise**2 - float(np.average(variance, weights=data.weight)), 0)
+
+    def _takes_rows_as_given(self) -> bool:
+        published = self.alpha == 0 and self.max_ratio is None
+        return published if self.plug_in is None else bool(self.plug_in)
 
     def _solve(self, x: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
         """M_y,x1 for these terms."""

@@ -11,7 +11,8 @@ from scipy import special
 
 from ..data.design import with_intercept
 from ..learners.newton import RowObjective, minimize
-from .logistic import log_loss, thinned
+from .clusters import Clusters, thinned
+from .logistic import log_loss
 from .terms import Fences, Term, candidates
 
 FIRST_TERM_COST = np.log(10)  # the prior odds against any shift
@@ -76,14 +77,14 @@ class Fit:
 
 
 def fit_stepwise(
-    x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, owner: np.ndarray
+    x: np.ndarray, is_target: np.ndarray, weight: np.ndarray, owner: np.ndarray, clusters: Clusters
 ) -> StepwiseLogWeight:
     """For shuffled rows. `owner` is the table's column behind each column of x."""
     few = thinned(is_target, min(SEARCH_ROWS, max(SEARCH_CELLS // max(x.shape[1], 1), 1_000)))
     fences = Fences.fit(x[few], is_target[few])
     rows = fences(x[few]), is_target[few], weight[few]
     fit = Fit.at_mode([], [], rows, np.array([_prior_logit(rows)]))
-    while len(fit.terms) < MAX_TERMS and (larger := _with_another_term(fit, rows, owner)):
+    while len(fit.terms) < MAX_TERMS and (larger := _with_another_term(fit, rows, owner, clusters[few])):
         fit = larger.retuned(rows)
     if fit.terms and len(few) < len(x):
         before, rows = _prior_logit(rows), (fences(x), is_target, weight)
@@ -98,7 +99,7 @@ def _prior_logit(rows: Rows) -> float:
     return special.logit(np.average(rows[1], weights=rows[2]))
 
 
-def _with_another_term(fit: Fit, rows: Rows, owner: np.ndarray) -> Fit | None:
+def _with_another_term(fit: Fit, rows: Rows, owner: np.ndarray, clusters: Clusters) -> Fit | None:
     z, is_target, weight = rows
     x = with_intercept(fit.x)
     chance = special.expit(x @ fit.theta)
@@ -112,8 +113,10 @@ def _with_another_term(fit: Fit, rows: Rows, owner: np.ndarray) -> Fit | None:
         score, scaled = residual @ features, features * root
         shared = scaled.T @ x
         curvature, axes = np.linalg.eigh(scaled.T @ scaled - shared @ fit.covariance @ shared.T)
-        spread = VARIANCES[:, None] * curvature.clip(0)
-        gains = np.sum(VARIANCES[:, None] * (score @ axes) ** 2 / (1 + spread) - np.log1p(spread), axis=1) / 2
+        gains = _gains(score @ axes, curvature)
+        if gains.max() > cost:
+            effect = clusters.design_effects(features, is_target, residual).max()
+            gains = _gains(score @ axes / effect, curvature / effect)
         if gains.max() > cost:
             proposals.append((round(gains.max() - cost, 6), cost, term, VARIANCES[gains.argmax()]))
     for _, cost, term, variance in sorted(proposals, key=lambda each: -each[0])[:TRIES]:
@@ -121,3 +124,9 @@ def _with_another_term(fit: Fit, rows: Rows, owner: np.ndarray) -> Fit | None:
         if larger.evidence > fit.evidence + cost:
             return larger
     return None
+
+
+def _gains(score: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """The log Bayes factor for each of `VARIANCES`."""
+    spread = VARIANCES[:, None] * curvature.clip(0)
+    return np.sum(VARIANCES[:, None] * score**2 / (1 + spread) - np.log1p(spread), axis=1) / 2

@@ -53,7 +53,7 @@ class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
         self.random_state = random_state
 
     def _fit(self, data: Data) -> None:
-        x = self.design_.matrix(data.table)
+        data, x = self._net_of_codes(data), self.design_.matrix(data.table)
         if self.flattening == "cv":
             self.flattening_ = self._choose_flattening(data, x)
         else:

@@ -12,6 +12,7 @@ CLASSES = {
     "not kept": "data.absent.NotKept",
     "column": "data.columns.Column",
     "design": "data.design.Design",
+    "coded design": "data.codes.CodedDesign",
     "groups": "data.groups.Groups",
     "axis": "data.coordinates.Axis",
     "coordinates": "data.coordinates.Coordinates",
