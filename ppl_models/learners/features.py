@@ -10,14 +10,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import linalg
 
-from ..core.threads import row_blocks
 from ..data.coordinates import Coordinates
 
 Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
 UNRELATED = 0.01  # the length at which the levels of a category share nothing
 TOLERANCE = 1e-5  # of a kernel's variance, which its inducing points may leave unexplained
 POINTS_PER_COMPONENT, MIN_POINTS = 3, 400
-CACHE_CELLS = 16_000
 BLOCK_ROWS, KEPT_BLOCKS = 6000, 5
 
 
@@ -223,31 +221,22 @@ Basis = Process | Contrasts | Step
 
 def correlations(kernel: Kernel, coordinates: Coordinates, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The Matérn 5/2 correlation of points on the kernel's axes. Angles are as far apart as their chord."""
-    axes, lengths = [axis for axis, _ in kernel], np.array([length for _, length in kernel]) / np.sqrt(5)
-    categorical, circular = coordinates.categorical[axes], coordinates.circular[axes]
-    unrelated = np.array([length <= UNRELATED for _, length in kernel])
+    from .matern import five_halves
 
-    def embedded(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        waves = [np.sqrt(2) * wave(points[:, circular]) / lengths[circular] for wave in (np.cos, np.sin)]
-        z = np.hstack([(points / lengths)[:, ~categorical & ~circular], *waves])
-        return z, np.einsum("ij,ij->i", z, z), np.ones(len(z))
+    kinds = [coordinates.axes[axis].kind for axis, _ in kernel]
+    copies = [1 + (kind == "angle") for kind in kinds]
 
-    # The squares go inside the matrix product, which costs far less than a pass over its result.
-    (z, squares, ones), result = embedded(right), np.empty((len(left), len(right)))
-    here, there = np.column_stack(embedded(left)), np.vstack([-2 * z.T, ones, squares])
-    for block in row_blocks(len(left), len(right), CACHE_CELLS):
-        squared, out = here[block] @ there, result[block]
-        for k in np.flatnonzero(categorical & ~unrelated):
-            squared += (left[block, k, None] != right[:, k]) / lengths[k] ** 2
-        distance = np.sqrt(squared.clip(0, 2500, out=squared))  # smaller correlations are slow to compute
-        np.exp(np.negative(distance, out=out), out=out)
-        squared *= 1 / 3
-        squared += distance
-        squared += 1
-        out *= squared
-        for k in np.flatnonzero(categorical & unrelated):
-            out *= left[block, k, None] == right[:, k]
-    return result
+    def embedded(points: np.ndarray) -> np.ndarray:
+        rows = []
+        for values, kind in zip(points.T, kinds, strict=True):
+            rows += [2**0.5 * np.cos(values), 2**0.5 * np.sin(values)] if kind == "angle" else [values]
+        return np.array(rows, float)
+
+    weights = np.repeat([5 / length**2 for _, length in kernel], copies)
+    categorical = np.repeat([kind == "category" for kind in kinds], copies)
+    result = np.empty((len(right), len(left)))
+    five_halves(embedded(left), embedded(right), weights, categorical, result)
+    return result.T
 
 
 def averaged(function: Callable[[np.ndarray], np.ndarray], inputs: Inputs, axes: list[int]) -> np.ndarray:

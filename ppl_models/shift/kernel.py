@@ -88,14 +88,13 @@ class Kernel:
 
 def matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(1 + r) exp(−r) and exp(−r), where r is √3 times the distance from a row of a to a row of b."""
+    from ..learners.matern import three_halves
+
     # The squares go inside the matrix product, which costs far less than a pass over its result.
     left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
     r = (3 * left) @ np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)]).T
-    np.sqrt(r.clip(0, 2500, out=r), out=r)  # smaller correlations are slow to compute
-    decay = np.negative(r)
-    np.exp(decay, out=decay)
-    r += 1
-    r *= decay
+    decay = np.empty_like(r)
+    three_halves(r.ravel(), decay.ravel())
     return r, decay
 
 

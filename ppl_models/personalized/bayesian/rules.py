@@ -30,10 +30,10 @@ class Rules:
 
     def allows(self, term: int, axes: tuple[int, ...]) -> bool:
         """Slopes follow covariates, but not their own column. The level follows either kind alone."""
-        source, covariates = self.term_sources[term % len(self.term_sources)], self.is_covariate[list(axes)]
+        source = self.term_sources[term % len(self.term_sources)]
         if source < 0:
-            return bool(covariates.all() or not covariates.any())
-        return bool(self.slopes_vary and covariates.all() and source not in self.sources[list(axes)])
+            return len({self.is_covariate[axis] for axis in axes}) == 1
+        return self.slopes_vary and all(self.is_covariate[k] and self.sources[k] != source for k in axes)
 
     def single_axes(self, terms: int) -> np.ndarray:
         """Axes × terms: `allows` for each axis alone."""

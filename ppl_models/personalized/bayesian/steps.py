@@ -3,13 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from ...learners.features import Edge, Inputs, Process, Step
 from .evidence import Residuals
 from .rules import Rules
 
-MIN_SIDE_ROWS = 8
 MAX_EDGES = 3
 MAX_PROPOSALS = 12
 MIN_GAIN = 2.0
@@ -20,11 +18,11 @@ Edges = tuple[Edge, ...]
 
 
 class Scanner:
-    """`pulls` are pairs of each row's score and information about a coefficient: candidates × 2 × rows."""
+    """A `pull` is each row's score and information about a coefficient: 2 × rows."""
 
     def __init__(self, inputs: Inputs, rules: Rules) -> None:
         self.inputs, self.rules = inputs, rules
-        self.orders = np.argsort(inputs.u.T, axis=1, kind="stable")
+        self.sorted: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def step(self, edges: Edges) -> Step:
         return Step(edges, float(self.inside(edges).mean()))
@@ -32,41 +30,26 @@ class Scanner:
     def inside(self, edges: Edges) -> np.ndarray:
         return Step(edges).features(self.inputs)[:, 0]
 
-    def best_edges(
-        self, axis: int, pulls: np.ndarray, sharpness: float = 1.0, curve: np.ndarray | None = None
-    ) -> list[tuple[float, Edge]]:
-        """For each candidate, the rough gain of a step in its coefficient, and the step's likely place.
+    def best_edge(
+        self, axis: int, pull: np.ndarray, sharpness: float = 1.0, curve: np.ndarray | None = None
+    ) -> tuple[float, Edge]:
+        """The rough gain of a step in a coefficient, or 0 if it is slight, and the step's likely place.
 
-        A single candidate may come with the features of a `curve` that has already taken up most of any step.
+        `curve` holds the features of a part that has already taken up most of any step.
         """
-        order = self.orders[axis][: np.count_nonzero(~np.isnan(self.inputs.u[:, axis]))]
-        values, found = self.inputs.u[order, axis], [(0.0, Edge(axis, 0.0, 1.0))] * len(pulls)
-        if not len(cuts := np.flatnonzero(np.diff(values))):
-            return found
-        sums = np.cumsum(pulls.take(order, axis=2), axis=2)
-        (score, mass), (all_score, all_mass) = (
-            sums.take(cuts, axis=2).swapaxes(0, 1),
-            sums[..., -1:].swapaxes(0, 1),
-        )
-        share = mass / (all_mass + 1e-300)
-        information = mass * (1 - share)
+        from .step_kernel import scan
+
+        if axis not in self.sorted:
+            values = self.inputs.u[:, axis]
+            order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+            self.sorted[axis] = order.astype(np.uint32), values[order]
+        (order, values), spanned = self.sorted[axis], np.empty(0)
         if curve is not None:
-            lever = np.sqrt(pulls[0, 1, order, None])
-            spanned = np.linalg.qr(lever * np.column_stack([np.ones(len(order)), curve[order]]))[0]
-            information = mass - np.square(np.cumsum(lever * spanned, axis=0)[cuts]).sum(axis=1)
-        gain = (score - share * all_score) ** 2 / (2 * information.clip(min=0) + 1e-9)
-        gain *= np.abs(share - 0.5) <= 0.5 - MIN_SIDE_ROWS / (
-            np.count_nonzero(pulls[:, 1], axis=1)[:, None] + 1
-        )
-        middles, widths = (values[cuts] + values[cuts + 1]) / 2, values[cuts + 1] - values[cuts]
-        for k in np.flatnonzero(gain.max(axis=1) * sharpness > MIN_GAIN):
-            # Only the highest peak's neighbourhood counts, or a second jump would blur the first.
-            near = np.abs(cuts - cuts[gain[k].argmax()]) <= len(values) / 5
-            posterior = softmax(sharpness * gain[k, near])
-            at = float(posterior @ middles[near])
-            blur = np.sqrt(3 * posterior @ ((middles[near] - at) ** 2 + widths[near] ** 2 / 12))
-            found[k] = gain[k].max(), Edge(axis, at, float(blur))
-        return found
+            lever = np.sqrt(pull[1, order, None])
+            directions = np.linalg.qr(lever * np.column_stack([np.ones(len(order)), curve[order]]))[0]
+            spanned = np.square(np.cumsum(lever * directions, axis=0)).sum(axis=1)
+        gain, at, blur = scan(pull, order, values, spanned, sharpness)
+        return gain if gain * sharpness > MIN_GAIN else 0.0, Edge(axis, at, blur)
 
     def proposals(self, state: Residuals, terms: np.ndarray, axes: list[int]) -> list[tuple[Step, int]]:
         """Each term's best steps, over all rows and within its steps, and rivals to its smooth parts."""
@@ -81,24 +64,18 @@ class Scanner:
                         _pull(state, part.term, state.residual),
                         part.features(self.inputs)[:, :CURVE_RANK],
                     )
-                    [(gain, edge)] = self.best_edges(numbers[0], pull[None], curve=curve)
+                    gain, edge = self.best_edge(numbers[0], pull, curve=curve)
                     rivals += [((edge,), part.term)] if gain > 2 * MIN_GAIN else []
             elif isinstance(part.basis, Step) and len(edges := part.basis.edges) < MAX_EDGES:
                 parents += [(edges, part.term), ((*edges[:-1], _flipped(edges[-1])), part.term)]
-        pulls = np.array([self._within(edges, _pull(state, term, state.residual)) for edges, term in parents])
         found = []
-        for axis in axes:
-            allowed = [
-                k
-                for k, (edges, term) in enumerate(parents)
-                if self.rules.allows(term, (*Step(edges).axes, axis))
-            ]
-            for k, (gain, edge) in zip(allowed, self.best_edges(axis, pulls[allowed], SHARP), strict=True):
-                edges, term = parents[k]
+        for edges, term in parents:
+            pull = self._within(edges, _pull(state, term, state.residual))
+            for axis in (axis for axis in axes if self.rules.allows(term, (*Step(edges).axes, axis))):
+                gain, edge = self.best_edge(axis, pull, SHARP)
                 if gain > MIN_GAIN:
-                    found += [
-                        (gain, (*edges, side), term) for side in ([edge, _flipped(edge)] if edges else [edge])
-                    ]
+                    sides = [edge, _flipped(edge)] if edges else [edge]
+                    found += [(gain, (*edges, side), term) for side in sides]
         found.sort(key=lambda each: -each[0])
         best = [each[1:] for each in found[: MAX_PROPOSALS + len(terms)]]
         return [(self.step(edges), term) for edges, term in rivals + best]
@@ -118,7 +95,7 @@ class Scanner:
         """The best single step, and the best corner on each side of it."""
 
         def best(within: np.ndarray) -> tuple[float, Edge]:
-            return max((self.best_edges(axis, within[None])[0] for axis in axes), key=lambda each: each[0])
+            return max((self.best_edge(axis, within) for axis in axes), key=lambda each: each[0])
 
         gain, first = best(pull)
         grown: list[Edges] = [(first,)] if gain else []
@@ -129,9 +106,7 @@ class Scanner:
 
     def _placed(self, edges: Edges, pull: np.ndarray) -> Edges:
         for k, edge in enumerate(edges):
-            [(gain, moved)] = self.best_edges(
-                edge.axis, self._within((*edges[:k], *edges[k + 1 :]), pull)[None]
-            )
+            gain, moved = self.best_edge(edge.axis, self._within((*edges[:k], *edges[k + 1 :]), pull))
             if gain > 0:
                 edges = (*edges[:k], replace(moved, side=edge.side), *edges[k + 1 :])
         return edges
