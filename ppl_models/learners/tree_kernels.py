@@ -97,21 +97,25 @@ def grow_tree(
             value[node, k - 1], best = total / (weight + ridge), best + 1e-12 * total * mean
         found, stand_in, tried = False, np.float32(0), 0
         may_split = count >= 2 * min_leaf and depth < max_depth and nodes + 2 <= len(column)
-        while may_split and tried < (candidates if found else ATTEMPTS * candidates):
+        wanted = candidates if count > 2 else 1  # all splits of two rows gain the same
+        while may_split and tried < (wanted if found else ATTEMPTS * candidates):
             slot = tried % len(columns)
             other = slot + int(rng.random() * (len(columns) - slot))
             columns[slot], columns[other] = columns[other], columns[slot]
             j, tried = columns[slot], tried + 1
-            low, high = np.float32(np.inf), np.float32(-np.inf)
+            low, high, gaps = np.float32(np.inf), np.float32(-np.inf), False
             for i in range(count):
                 cell = own[i] = x[here[i], j]
                 low, high = cell if cell < low else low, cell if cell > high else high
+                gaps |= cell != cell
             if not 0 < high - low < np.inf:
                 continue
-            filler, phase = own[int(rng.random() * count)], 0.001 + 0.998 * rng.random()
+            # One draw picks a row by its whole part, and the thresholds' phase by its fraction.
+            draw = rng.random() * count
+            filler, phase = own[int(draw)], 0.001 + 0.998 * (draw - int(draw))
             if filler != filler:
                 filler = low if rng.random() < 0.5 else high
-            for i in range(count):
+            for i in range(count if gaps else 0):
                 own[i] = own[i] if own[i] == own[i] else filler
             for step in range(cuts):
                 cut, gain = np.float32(low + (high - low) * (step + phase) / cuts), 0.0
