@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 
 import ppl_models as ppl
 
-from ..core.notices import listed
+from ..core.notices import listed, number
 from ..evaluation.comparison import Comparison
 from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
 from .study import Rows
@@ -87,8 +87,5 @@ def variation_in_words(model: Any, comparison: Comparison) -> str:
 
 
 def shown(table: pd.DataFrame) -> str:
-    def number(value: float) -> str:
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-
     rounded = table.round({"variation_probability": 2})
-    return rounded.to_string(float_format=number, na_rep="–", max_rows=MAX_LINES)
+    return rounded.to_string(float_format=lambda value: number(value, 4), na_rep="–", max_rows=MAX_LINES)

@@ -28,3 +28,8 @@ def listed(items: Iterable[Any], most: int = 5) -> str:
     items = list(items)
     shown = ", ".join(repr(item) if isinstance(item, str) else str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To so many significant digits, but an amount such as 1,730 in full."""
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0:.{digits}g}"

@@ -4,6 +4,7 @@ The process's posterior mean of the errors' average over target rows is a weight
 and its posterior variance says what the weights leave unbalanced.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..learners.features import UNRELATED, Basis, Contrasts, Inputs, Process
 SMOOTH, COLUMNS, PREDICTION, RATIO = 1.0, 0.3, 1.0, 0.002
 LENGTH = 2.0  # root mean square distances from the centre
 INDUCING_POINTS, MAX_LEVELS, MAX_CELLS = 120, 400, 40_000_000
+AT_ONCE = 16  # subgroups whose weights share one pass over the features
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +97,11 @@ class Balancing:
         leverage = np.concatenate([np.einsum("ij,ij->i", x[rows] @ covariance, x[rows]) for rows in blocks])
         return cls(x, weight, covariance, weight * leverage)
 
-    def toward(self, mean: np.ndarray) -> tuple[np.ndarray, float]:
-        """The weights for rows with these mean features, and the squared imbalance that they leave."""
-        dual = self.covariance @ mean
-        return self.weight * (self.x @ dual), float(dual[:-1] @ dual[:-1])
+    def toward(self, means: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        """For each row of mean features, the source's weights and the squared imbalance that they leave."""
+        for start in range(0, len(means), AT_ONCE):
+            dual = means[start : start + AT_ONCE] @ self.covariance
+            yield from zip(self.weight * (dual @ self.x.T), np.sum(dual[:, :-1] ** 2, axis=1), strict=True)
 
     def unexplained(self, errors: np.ndarray) -> np.ndarray:
         """What the process leaves of each row's errors when it has not seen that row."""

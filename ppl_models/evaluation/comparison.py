@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.notices import listed, warn
+from ..core.notices import listed, number, warn
 from ..core.options import check_number
 from ..data.sample import read_weights
 from ..data.tables import as_frame, read_table
@@ -64,7 +64,7 @@ class Comparison:
         return self.averaging.mean(paired), self.averaging.standard_error(paired)
 
     def __repr__(self) -> str:
-        table = self.table.round({"weight": 3}).to_string(float_format=lambda value: f"{value:.3g}")
+        table = self.table.round({"weight": 3}).to_string(float_format=number)
         return "\n".join([self.conclusion, *self.cautions, self.method, "", table])
 
 

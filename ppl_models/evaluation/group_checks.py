@@ -10,6 +10,7 @@ from scipy import special
 
 from ..base.estimator import Classifier
 from ..base.model import Model
+from ..core.notices import number
 from ..data.design import with_intercept
 from ..data.groups import Groups
 from ..data.tables import Table
@@ -61,8 +62,8 @@ def group_findings(model: Any) -> Iterator[Finding]:
     within = slope + theta[len(tested) + j] / design.scale[j]
     between = within + gap[worst] / design.scale[j]
     message = (
-        f"The slope of {name} is about {within:.3g} within groups, but {between:.3g} between them "
-        f"(p = {p[worst]:.2g}). The model's {slope:.3g} blends the two."
+        f"The slope of {name} is about {number(within)} within groups, but {number(between)} between them "
+        f"(p = {p[worst]:.2g}). The model's {number(slope)} blends the two."
     )
     advice = (
         f"Add each group's mean of {name} as a predictor. The slope of {name} is then the one within groups."

@@ -104,16 +104,16 @@ def estimate(
 
 def _subgroup_means(transfer: Transfer, confidence: float) -> Iterator[np.ndarray]:
     """For each subgroup, outputs × (estimate, se, lower, upper, doubt)."""
-    errors, population = transfer.outcome - transfer.held_out, transfer.population
-    spread, beyond = transfer.outcome.std(axis=0), transfer.extrapolation
-    for subgroup, predicted in enumerate(population.averaging @ transfer.predicted):
-        mean = predicted + transfer.weights(subgroup) @ errors
-        doubt = beyond.remoteness[subgroup] * spread + beyond.overshoot[subgroup]
-        rows = transfer.predicted[population.subgroup == subgroup]
-        se, half = transfer.margins(
-            subgroup, errors, rows, np.hypot(doubt, beyond.drift[subgroup]), confidence
-        )
-        skewness = np.sum((transfer.weights(subgroup)[:, None] * errors / usable_scale(se)) ** 3, axis=0)
+    errors, beyond = transfer.outcome - transfer.held_out, transfer.extrapolation
+    unexplained, spread = transfer.balancing.unexplained(errors), transfer.outcome.std(axis=0)
+    predicted = transfer.population.averaging @ transfer.predicted
+    for k, subgroup in enumerate(transfer.subgroups()):
+        mean = predicted[k] + subgroup.weights @ errors
+        doubt = beyond.remoteness[k] * spread + beyond.overshoot[k]
+        rows, further = transfer.predicted[subgroup.rows], np.hypot(doubt, beyond.drift[k])
+        se, half = transfer.margins(subgroup, errors, unexplained, rows, further, confidence)
+        pulls = subgroup.weights[:, None] * errors / usable_scale(se)
+        skewness = np.sum(pulls**2 * pulls, axis=0)  # a cube is many times slower
         down, up = (
             np.maximum(half, se * _skewed(half / usable_scale(se), side * skewness)) for side in (-1, 1)
         )

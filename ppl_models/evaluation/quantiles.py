@@ -23,21 +23,22 @@ def subgroup_quantiles(transfer: Transfer, levels: np.ndarray, confidence: float
         count = cells.shape[1]
         return np.bincount(cells.ravel(), np.repeat(weights / count, count), len(grid))
 
-    for subgroup, size in enumerate(population.sizes):
-        rows, weights = population.subgroup == subgroup, transfer.weights(subgroup)
+    for k, subgroup in enumerate(transfer.subgroups()):
+        rows, weights, size = subgroup.rows, subgroup.weights, population.weight[subgroup.rows].sum()
         masses = mass(theirs[rows], population.weight[rows] / size) + mass(y, weights) - mass(own, weights)
         # Negative weights can make the function fall. Sorting its values is its monotone rearrangement.
         cdf = np.sort(np.cumsum(masses))
         at = _inverse(cdf, levels)
         errors, predicted = _below(y, at) - _below(own, at), _below(theirs[rows], at)
-        doubt = beyond.remoteness[subgroup] * np.sqrt(levels * (1 - levels))
-        se, half = transfer.margins(subgroup, errors, predicted, doubt, confidence)
+        doubt = beyond.remoteness[k] * np.sqrt(levels * (1 - levels))
+        unexplained = transfer.balancing.unexplained(errors)
+        se, half = transfer.margins(subgroup, errors, unexplained, predicted, doubt, confidence)
         estimate, stretch = grid[at], half / usable_scale(se)
-        further = stretch * np.hypot(beyond.overshoot[subgroup], beyond.drift[subgroup])
+        further = stretch * np.hypot(beyond.overshoot[k], beyond.drift[k])
         down = np.hypot(estimate - grid[_inverse(cdf, levels - half)], further)
         up = np.hypot(grid[_inverse(cdf, levels + half)] - estimate, further)
         width = (down + up) / 2 / usable_scale(stretch)
-        doubt = np.maximum(width * doubt / usable_scale(se), beyond.overshoot[subgroup])
+        doubt = np.maximum(width * doubt / usable_scale(se), beyond.overshoot[k])
         yield np.column_stack([estimate, width, estimate - down, estimate + up, doubt])
 
 

@@ -1,8 +1,9 @@
 """What carries a model's source over to a population: held-out predictions, weights, and their errors."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from .refitting import Sample, fit_copy
 from .support import MAX_NEIGHBOUR_ROWS
 
 FOLDS = 5
+ENOUGH_TO_HALVE = 20_000  # rows or groups: a fit to half of them predicts about as well as one to all
 SAMPLED_ROWS = 5_000
 # The model's own mistakes are not all as smooth as the process, so the imbalance counts more than once.
 IMBALANCE = 3.0
@@ -48,6 +50,14 @@ class Population:
         """Subgroups × rows, with rows that sum to 1."""
         share = self.weight / self.sizes[self.subgroup]
         return sparse.csc_array((share, (self.subgroup, np.arange(len(share)))))
+
+
+class Subgroup(NamedTuple):
+    """Its rows of the population, the source's weights toward them, and the squared imbalance left."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    imbalance: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,29 +101,31 @@ class Transfer:
         balancing, means = Balancing.fit(x, data.weight), np.hstack([means, averaging @ theirs])
         return cls(data, population, outcome, held_out, predicted, balancing, means, extrapolation)
 
-    def weights(self, subgroup: int) -> np.ndarray:
-        return self.balancing.toward(self.features[subgroup])[0]
+    def subgroups(self) -> Iterator[Subgroup]:
+        for number, (weights, imbalance) in enumerate(self.balancing.toward(self.features)):
+            yield Subgroup(np.flatnonzero(self.population.subgroup == number), weights, imbalance)
 
     def margins(
         self,
-        subgroup: int,
+        subgroup: Subgroup,
         errors: np.ndarray,
+        unexplained: np.ndarray,
         predicted: np.ndarray,
         doubt: np.ndarray,
         confidence: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The standard error and the half width of a subgroup's average, for each column of `errors`.
 
-        `predicted` is for the subgroup's rows, and `doubt` is a further standard error.
+        `unexplained` is what the balancing leaves of those, `predicted` is for the subgroup's rows, and
+        `doubt` is a further standard error.
         """
-        (weights, imbalance), population = self.balancing.toward(self.features[subgroup]), self.population
-        unexplained = self.balancing.unexplained(errors)
+        (rows, weights, imbalance), population = subgroup, self.population
         squares = (weights[:, None] * unexplained) ** 2
         if self.data.group is not None:
             squares = _by_group(weights[:, None] * unexplained, self.data.group)
         noise = np.average(unexplained**2, axis=0, weights=self.data.weight)
         variance = squares.sum(axis=0) + IMBALANCE * imbalance * noise + doubt**2
-        people = population.weight[population.subgroup == subgroup]
+        people = population.weight[rows]
         if population.is_sample:
             share = people / people.sum()
             missed = np.average((errors - unexplained) ** 2, axis=0, weights=weights.clip(0))
@@ -129,14 +141,16 @@ def _predictions(model: Any, data: Data, target: Table) -> tuple[np.ndarray, np.
     """Of each source row by a fit that saw neither it nor its group, and of the target's rows."""
     if isinstance(model, CrossFitted):
         return np.reshape(model.held_out_, (len(model.outcome_), -1))[data.position], _means(model, target)
-    if data.group is not None and len(np.unique(data.group)) < FOLDS:
+    units = len(data) if data.group is None else len(np.unique(data.group))
+    if data.group is not None and units < FOLDS:
         raise ValueError(f"An interval for a population needs at least {FOLDS} groups in the source.")
     y = model.classes_[data.y.astype(int)] if classifies(model) else data.y
     fitted_for = (model.target_, model.target_weight_) if isinstance(model, ShiftAware) else (None, None)
     sample = Sample(data.table, pd.Series(y), data.weight if data.is_weighted else None, *fitted_for)
     means = np.zeros((len(data), len(model.classes_) if classifies(model) else 1))
     predicted = np.zeros((len(target), means.shape[1]))
-    folds = splits(data.table, data.y, FOLDS, np.random.default_rng(0), data.group, classifies(model))
+    count = FOLDS if units < ENOUGH_TO_HALVE else 2
+    folds = splits(data.table, data.y, count, np.random.default_rng(0), data.group, classifies(model))
     for train, test in progress(folds, "Cross-fitting"):
         with warnings.catch_warnings(action="ignore"):  # the model gave them when it was fitted
             try:

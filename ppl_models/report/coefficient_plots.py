@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.notices import listed
 from ..data.columns import Column
 from ..data.tables import Table, as_frame, find_sites, read_table
-from ..evaluation.protocols import GivesIntervals
+from ..evaluation.protocols import GivesIntervals, unwrap
 from ..evaluation.variation import is_level, main_covariate, term_scales
 from ..personalized.base import PerRowModel
 from .style import BAND, MAX_POINTS, MUTED, along, axes, label_column, literal, some_rows
@@ -34,6 +34,7 @@ def plot_coefficients(
 
     The defaults are the training rows, the coefficient that varies most and the weightiest covariate.
     """
+    model, X = per_row_model(model, X)
     table, ax = per_row_sample(model, X), axes(ax)
     coefficients = model.coefficients(table)
     predictor = (
@@ -59,6 +60,7 @@ def plot_embedding(
     """The rows' models on the two principal components of their standardized coefficients."""
     from sklearn.decomposition import PCA
 
+    model, X = per_row_model(model, X)
     table, ax = per_row_sample(model, X), axes(ax)
     theta, design = model.coefficients(table), model.design_
     by_term = theta.to_numpy().reshape(len(theta), -1, len(design.names) + 1)
@@ -99,7 +101,8 @@ def plot_map(
 
     `x` and `y` are columns of X, which need not be covariates. Rows at one place are averaged.
     """
-    table = per_row_sample(model, X, MAX_SITES)
+    model, rows = per_row_model(model, X)
+    table = per_row_sample(model, rows, MAX_SITES)
     places = model.training_ if X is None else _coordinates(X, x, y)
     places = places[some_rows(len(places), MAX_SITES)]
     places = places.select([places.position(x), places.position(y)] if X is None else [0, 1])
@@ -156,15 +159,17 @@ def effect_label(model: Any, term: str, is_ratio: bool = False) -> str:
 
 
 def per_row_sample(model: Any, X: Any, most: int = MAX_POINTS) -> Table:
-    require_per_row(model)
     table = model.training_ if X is None else model._read(X)
     return table[some_rows(len(table), most)]
 
 
-def require_per_row(model: Any) -> None:
+def per_row_model(model: Any, X: Any) -> tuple[Any, Any]:
+    """The model, from inside any Pipeline, and the rows as it gets them."""
+    model, transform = unwrap(model)
     if not isinstance(model, PerRowModel):
         raise ValueError(f"{type(model).__name__} has no per-row coefficients to plot.")
     check_is_fitted(model)
+    return model, transform(X)
 
 
 def known_term(terms: pd.Index, term: str) -> str:

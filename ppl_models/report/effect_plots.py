@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from ..core.notices import listed
 from ..evaluation.protocols import GivesEffects
 from ..evaluation.variation import is_level, main_covariate, varies_with
-from .coefficient_plots import effect_label, known_term, per_row_sample, require_per_row
+from .coefficient_plots import effect_label, known_term, per_row_model, per_row_sample
 from .style import BAND, MAX_TICKS, MUTED, TARGET, axes, label_column, literal, rug
 
 MAX_PANELS = 12
@@ -37,7 +37,7 @@ def plot_effects(
     """
     import matplotlib.pyplot as plt
 
-    require_per_row(model)
+    model, X = per_row_model(model, X)
     if not isinstance(model, GivesEffects):
         raise ValueError(
             f"This {type(model).__name__} has no intervals to plot. Use plot_coefficients, or fit a "

@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..base.estimator import Regressor
+from ..base.model import Model
 from ..data.outcomes import as_series
 from ..data.tables import Table
 from ..evaluation.diagnosis import model_overlap
 from ..evaluation.overlap import Overlap
-from ..evaluation.protocols import target_of
+from ..evaluation.protocols import target_of, unwrap
 from .style import BAND, SOURCE, TARGET, along, axes, label_column, literal, rug, some_rows
 
 
@@ -31,9 +32,10 @@ def plot_bands(
     columns, the band pools the predictions of the rows near each position, so that it should cover
     the stated share of the points.
     """
+    model, transform = unwrap(model)
     if not isinstance(model, Regressor):
         raise ValueError(f"plot_bands takes a regressor of this package, not {type(model).__name__}.")
-    target = target_of(model) if X is None else model._read(X)
+    target = target_of(model) if X is None else model._read(transform(X))
     source = model.training_
     j = most_shifted(source, target, model.outcome_) if column is None else source.position(column)
     shown = source[some_rows(len(source))]
@@ -61,7 +63,7 @@ def plot_bands(
         )
 
     if target is not None and y is not None:
-        scatter(target, as_series(y, target).to_numpy(dtype=float), TARGET, "target")
+        scatter(target, as_series(y, target if X is None else X).to_numpy(dtype=float), TARGET, "target")
     elif target is not None:
         rug(ax, meaning, target.values[some_rows(len(target)), j], TARGET, "target")
     scatter(source, model.outcome_, SOURCE, "source")
@@ -75,8 +77,11 @@ def plot_overlap(
     model: Any, X_target: Any = None, *, column: str | int | None = None, ax: Axes | None = None
 ) -> Axes:
     """One column's distribution in the source, the weighted source and the target."""
+    model, transform = unwrap(model)
+    if not isinstance(model, Model):
+        raise ValueError(f"plot_overlap takes a model of this package, not {type(model).__name__}.")
     source = model.training_
-    target = target_of(model) if X_target is None else model._read(X_target, "X_target")
+    target = target_of(model) if X_target is None else model._read(transform(X_target), "X_target")
     if target is None:
         raise ValueError("The model was fitted without X_target, so pass the target rows.")
     return draw_overlap(source, target, model_overlap(model, target), column, ax)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.notices import number
+
 
 def cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
@@ -12,7 +14,7 @@ def cell(value: Any) -> str:
         return str(value)
     if not np.isfinite(value):
         return "–" if np.isnan(value) else "∞" if value > 0 else "-∞"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value + 0:.3g}"
+    return number(value)
 
 
 def rounded(value: float, error: float) -> str:

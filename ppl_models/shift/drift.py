@@ -102,11 +102,14 @@ def most_informative(spread: np.ndarray, count: int) -> np.ndarray:
     In units of the noise, the drift's covariance between rows is `spread` `spread`ᵀ.
     """
     chosen: list[int] = []
+    shared = np.einsum("ij,ij->i", spread @ (spread.T @ spread), spread)  # each row's squared covariances
     for _ in range(count):
         own = np.einsum("ij,ij->i", spread, spread)
-        gain = np.einsum("ij,ij->i", spread @ (spread.T @ spread), spread) / (own + 1)
-        gain[chosen] = -1
+        gain = shared / (own + 1)
+        gain[chosen] = -np.inf
         chosen.append(best := int(gain.argmax()))
         root = np.sqrt(own[best] + 1)
-        spread = spread - np.outer(spread @ spread[best], spread[best]) / (root * (root + 1))
+        learned = spread @ spread[best] / root  # the label takes its outer product from the covariance
+        shared += learned * (learned * (learned @ learned) - 2 * (spread @ (learned @ spread)))
+        spread = spread - np.outer(learned, spread[best] / (root + 1))
     return np.array(chosen)
