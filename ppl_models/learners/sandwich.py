@@ -7,6 +7,7 @@ from .laplace import Laplace
 
 BLOCKS = 25  # of consecutive rows, which count as clusters under autocorrelation
 LEADING = 6
+MAX_LEVERAGE = 0.7  # a level's only row has no residual to enlarge
 AUTOCORRELATED = 3.0  # standard errors
 
 
@@ -26,10 +27,9 @@ def clusters(
 
 def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | None = None) -> np.ndarray:
     """Independent units × terms: each one's pull on the constants, corrected for what the fit absorbed."""
-    pulls, rows = fit.pulls(residuals).T, len(fit.y)
-    by_row = (pulls[:, :, None] * fit.inputs.x[:, None]).reshape(rows, -1)
+    by_row, rows = _by_row(fit, residuals), len(fit.y)
     if cluster is None:
-        return by_row / np.sqrt(max(1 - fit.freedom / pulls.size, 0.2))
+        return by_row / np.sqrt(max(1 - fit.freedom / fit.fitted.size, 0.2))
     count = len(np.unique(cluster))
     return (
         sparse.csr_array((np.ones(rows), (cluster, np.arange(rows))))
@@ -47,20 +47,22 @@ def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:
 
 
 def widened_root(
-    fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray, weighted: bool
+    fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray, variance: np.ndarray, weighted: bool
 ) -> np.ndarray:
     """The posterior's root, with the sandwich for the constants and design effects for the parts.
 
-    Where the rows are neither weighted nor clustered, the sandwich is trusted only as far as it departs from
-    the model by more than its own noise (Ledoit and Wolf 2004).
+    Single rows count with their held-out residuals (HC3), from the first rows' held-out `variance`. A
+    sandwich of few units is trusted only as far as it departs from the model by more than its own noise
+    (Ledoit and Wolf 2004).
     """
     expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
     own = root[:terms, :terms]
-    pulls = scores(fit, cluster, residuals) @ own
+    pulls = scores(fit, cluster, residuals) if cluster is not None else _held_out(fit, residuals, variance)
+    pulls = pulls @ own
     excess = pulls.T @ pulls + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
     noise = np.square(np.square(pulls).sum(axis=1)).sum()
     trust = max(1 - noise / (np.square(excess).sum() + 1e-12), 0)
-    if (weighted or cluster is not None) and len(pulls) > 2 * terms:
+    if len(pulls) > 2 * terms:
         trust = 1.0
     factors, rotation = np.linalg.eigh(np.eye(terms) + trust * excess)
     factors = factors.clip(min=0.5 if weighted and cluster is None else 1)
@@ -70,6 +72,18 @@ def widened_root(
         share = np.square(root[place, place]).sum() / (part.rank * part.variance)
         root[:, place] *= np.sqrt(1 / (share + (1 - share) / (1 + trust * max(effect - 1, 0))))
     return root
+
+
+def _by_row(fit: Laplace, residuals: np.ndarray | None) -> np.ndarray:
+    return (fit.pulls(residuals).T[:, :, None] * fit.inputs.x[:, None]).reshape(len(fit.y), -1)
+
+
+def _held_out(fit: Laplace, residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The rows' scores, each with the residual that it would have outside the fit."""
+    held, rows = residuals.copy(), slice(variance.shape[1])
+    information = np.square(fit.solved.root[..., rows]).sum(axis=1)
+    held[:, rows] *= np.minimum(1 + variance * information, 1 / (1 - MAX_LEVERAGE))
+    return _by_row(fit, held)
 
 
 def _part_effects(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray) -> list[float]:

@@ -94,7 +94,7 @@ def train(
 
     by_group = fit.sum_of([part for part in lines if rules.follows_group(part.basis) and fit.effects])
     residuals = fit.residuals() + fit.solved.whitened(by_group)
-    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, data.is_weighted)
+    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, variance, data.is_weighted)
     factor = Factor(
         *whole,
         latent=_levelled(Latent(expansion, origin, fit.mean, root, fit.effects), fit),
