@@ -36,12 +36,21 @@ def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
     return max(1, int((information > max(floor, min(MIN_INFORMATION, information[0] / 50))).sum()))
 
 
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A part's information, its eigenvalues and their scores, given the first `explained` directions."""
+
+    information: np.ndarray
+    spectrum: np.ndarray
+    scores: np.ndarray
+    explained: int
+
+
 @dataclass(eq=False)
 class Residuals:
     """A fit's working rows. Their precision is I − groupedᵀ grouped − explained explainedᵀ.
 
-    A term's scores count for less by its design effect, in `inflation`. `tried` holds each part's
-    information from its last trial, and how many columns `explained` had then.
+    A term's scores count for less by its design effect, in `inflation`.
     """
 
     fit: Laplace
@@ -50,7 +59,7 @@ class Residuals:
     explained: np.ndarray
     inflation: np.ndarray
     residual: np.ndarray = field(init=False)
-    tried: dict[Part, tuple[np.ndarray, int]] = field(default_factory=dict)
+    tried: dict[Part, Trial] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Laplace, sequence: np.ndarray | None) -> "Residuals":
@@ -104,12 +113,21 @@ class Residuals:
         return np.array(rough)
 
     def exact_gains(self, part: Part, inflation: float) -> np.ndarray:
+        trial = self.trial(part)
+        return gains(trial.spectrum, trial.scores / np.sqrt(inflation))
+
+    def trial(self, part: Part) -> Trial:
+        """Only what was absorbed since the part's last trial is projected out anew."""
+        last = self.tried.get(part)
+        if last and last.explained == self.explained.shape[1]:
+            return last
         columns = self.columns(part)
-        known, count = self.tried.get(part) or (self._information(columns), 0)
-        overlap = self.explained[:, count:].T @ columns
-        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
-        information, rotation = np.linalg.eigh(self.tried[part][0])
-        return gains(information, self.residual @ columns @ rotation / np.sqrt(inflation))
+        overlap = self.explained[:, last.explained if last else 0 :].T @ columns
+        information = (last.information if last else self._information(columns)) - overlap.T @ overlap
+        spectrum, rotation = np.linalg.eigh(information)
+        scores = self.residual @ columns @ rotation
+        self.tried[part] = Trial(information, spectrum, scores, self.explained.shape[1])
+        return self.tried[part]
 
     def absorb(self, part: Part) -> None:
         """Account for a new part without refitting the others' variances."""

@@ -73,6 +73,15 @@ class Library:
         self.inputs.cache = {basis: each for basis, each in self.inputs.cache.items() if basis in used}
         return candidates
 
+    def in_full(self, state: Residuals, part: Part) -> Part:
+        """A process is tried on a few inducing points, and gets them all only once it leads."""
+        if (
+            not isinstance(part.basis, Process)
+            or (full := self.basis(part.basis.kernel, POINTS)) is part.basis
+        ):
+            return part
+        return Part(full, part.term, state.rank(full, part.term, 10 * part.variance), part.variance)
+
     def main_effects(self, state: Residuals, part: Part) -> list[Part]:
         """For a slope's part: the level's missing functions of its covariates and of its predictor."""
         expansion, rules = state.fit.expansion, self.rules
@@ -138,18 +147,14 @@ class Library:
             for term, gain, best in zip(terms.tolist(), rough.max(axis=0), rough.argmax(axis=0), strict=True):
                 if gain > 1 and (basis.key, term) not in closed and self.rules.allows(term, basis.axes):
                     worth = gain - self.rules.cost(basis, term, expansion.parts, expansion.terms)
-                    ranked.append((worth, basis.kernel, term, 10 * VARIANCES[best]))
-        leading: list[tuple[Kernel, int, float]] = []
-        for worth, kernel, term, variance in sorted(ranked, key=lambda each: -each[0]):
+                    ranked.append((worth, basis, term, 10 * VARIANCES[best]))
+        leading: list[Part] = []
+        for worth, basis, term, variance in sorted(ranked, key=lambda each: -each[0]):
             if worth < -2 or len(leading) == TRIALS + len(terms):
                 break
-            if sum(each[1] == term for each in leading) < TRIALS_PER_TERM:
-                leading.append((kernel, term, variance))
-        in_parallel(lambda kernel: self.basis(kernel, POINTS), dict.fromkeys(each[0] for each in leading))
-        full = [(self.basis(kernel, POINTS), term, variance) for kernel, term, variance in leading]
-        return [
-            Part(basis, term, state.rank(basis, term, variance), variance) for basis, term, variance in full
-        ]
+            if sum(part.term == term for part in leading) < TRIALS_PER_TERM:
+                leading.append(Part(basis, term, state.rank(basis, term, variance), variance))
+        return leading
 
 
 def _on_grid(values: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.notices import progress
+from ...core.threads import in_parallel
 from ...families.base import Family
 from ...learners.dispersion import LOWEST, Dispersion
 from ...learners.expansion import Part
@@ -45,9 +46,9 @@ class Search:
         if free_large_slopes(self.fit):
             self.fit.update(20, 0.5)
         state = Residuals.of(self.fit, self.sequence)
-        for _ in range(3 if self.fit.family.has_dispersion else 0):  # the mean and the dispersion in turn
+        for k in range(3 if self.fit.family.has_dispersion else 0):  # the mean and the dispersion in turn
             before = self.fit.dispersion * self.fit.noise
-            self._reweigh(state, first=True)
+            self._reweigh(state, first=not k)
             self.fit.update(5, 0.5)
             state = Residuals.of(self.fit, self.sequence)
             if abs(np.log(self.fit.dispersion * self.fit.noise / before).mean()) < SETTLED:
@@ -69,6 +70,7 @@ class Search:
         gained, added, parts = 0.0, 0, self.expansion.parts
         best_of_term: dict[int, float] = {}
         self.log_odds = {part: odds for part, odds in self.log_odds.items() if part in parts}
+        in_parallel(state.trial, candidates)
         while queue:
             loss, k, seen = heapq.heappop(queue)
             part = candidates[k]
@@ -83,6 +85,10 @@ class Search:
                     heapq.heappush(queue, (round(part.cost - exact.max(), 6), k, added))
                 elif self.rounds > 1:
                     self.library.rejected.add((part.basis.key, part.term))
+            elif (full := self.library.in_full(state, part)) is not part:
+                del self.log_odds[part]
+                candidates[k] = full
+                heapq.heappush(queue, (-np.inf, k, -1))
             elif main_effects := self.library.main_effects(state, part):
                 # A slope must beat the curves that it could stand in for. They are pruned like any part.
                 for effect in main_effects:

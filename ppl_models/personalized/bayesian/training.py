@@ -86,11 +86,11 @@ def train(
     remainder, held = (nonlinear and searched and find_remainder(fit, alone, relevance, rng)) or (None, alone)
     plain = alone - fit.sum_of(curves, alone.shape[1])
     share = max(1 - squared_error(fit, relevance, held) / squared_error(fit, relevance, plain), 0.0)
-    whole = of_lines = _calibrated(fit, dispersion, relevance, plain, variance)
+    whole = of_lines = _calibrated(fit, fit.family, dispersion, relevance, plain, variance)
     if remainder or curves:
         # The forest corrects the posterior's errors too.
         standing = min(squared_error(fit, relevance, held) / squared_error(fit, relevance, alone), 1)
-        whole = _calibrated(fit, dispersion, relevance, held, variance * standing)
+        whole = _calibrated(fit, *of_lines, relevance, held, variance * standing)
 
     by_group = fit.sum_of([part for part in lines if rules.follows_group(part.basis) and fit.effects])
     residuals = fit.residuals() + fit.solved.whitened(by_group)
@@ -219,6 +219,7 @@ def _tilt(part: Part, inputs: Inputs, rules: Rules, relevance: np.ndarray) -> No
 
 def _calibrated(
     fit: Laplace,
+    family: Family,
     dispersion: Dispersion,
     relevance: np.ndarray,
     mean: np.ndarray,
@@ -232,8 +233,8 @@ def _calibrated(
         return family.distribution(mean, variance, values).logpdf(fit.y[rows])
 
     known = density, fit.inputs[rows], mean[0], relevance[rows]
-    dispersion = dispersion.refitted(fit.family, *known, steps=3)
-    dispersion, family = dispersion.with_shape(fit.family, *known)
+    dispersion = dispersion.refitted(family, *known, steps=3)
+    dispersion, family = dispersion.with_shape(family, *known)
     return family, dispersion
 
 
