@@ -13,6 +13,7 @@ MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
 MISSING_NUMBER = [*MISSING, "none", "?", "-", "--", "–", "—", "."]  # as categories, these may be real levels
 TRUTH = {"true": 1.0, "false": 0.0}
 CODE = r"\d{1,15}(?:\.0+)?"
+BARE = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"  # neither a code, as 02134, nor a date
 PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
 POINT = PLAIN + r"|[-+]?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?"
 COMMA = PLAIN.replace(r"\.", ",") + r"|[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"
@@ -42,6 +43,8 @@ def parse(cells: pd.Series, decimal: str | None = None, dates: str | None = None
         return given.astype(kind).reindex(cells.index)
     text = _sub(given.astype(TEXT).str.lower(), "[\u00a0\u202f\u2009]", " ").str.strip()
     text = text[text.notna() & ~text.isin(MISSING_NUMBER)]
+    if decimal == "point" and text.str.fullmatch(BARE).all():  # most columns end here
+        return text.astype("float64[pyarrow]").astype(float).reindex(cells.index)
     sample = text.iloc[:: max(len(text) // 2000, 1)]
     if sample.isin(TRUTH).all():
         return _checked(cells, text.map(TRUTH).astype(float), "true or false")
@@ -77,7 +80,7 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
 
 
 def _numbers(cells: pd.Series, text: pd.Series, decimal: str | None) -> pd.Series:
-    if text.empty or (decimal == "point" and text.str.fullmatch(PLAIN).all()):  # most columns end here
+    if text.empty or (decimal == "point" and text.str.fullmatch(PLAIN).all()):
         return text.astype("float64[pyarrow]").astype(float)
     percent = text.str.endswith("%")
     _refuse(cells, percent != (percent.mean() > 0.5), "but the others differ in having a percent sign.")

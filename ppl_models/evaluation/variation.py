@@ -22,8 +22,9 @@ def is_level(model: Any, term: str) -> bool:
 
 def varies_with(model: Any, term: str) -> list[str]:
     """The covariates in a term's parts."""
-    parts = model.parts_.query("term == @term")
-    return [name for name in dict.fromkeys(parts["covariates"].explode()) if name in model.covariate_names_]
+    parts = model.parts_
+    named = parts["covariates"][parts["term"] == term].explode()
+    return [name for name in dict.fromkeys(named) if name in model.covariate_names_]
 
 
 def main_covariate(model: Any) -> str:

@@ -155,7 +155,7 @@ def effect_label(model: Any, term: str, is_ratio: bool = False) -> str:
     if is_level(model, term):
         return literal(term)
     ratio = is_ratio and ("odds ratio" if term.endswith(": zero") else model.family_.ratio_name)
-    return f"{ratio} for {literal(term, 22)}" if is_ratio else f"coefficient of {literal(term, 24)}"
+    return f"{ratio} for {literal(term, 20)}" if is_ratio else f"coefficient of {literal(term, 20)}"
 
 
 def per_row_sample(model: Any, X: Any, most: int = MAX_POINTS) -> Table:

@@ -68,7 +68,7 @@ def plot_bands(
         rug(ax, meaning, target.values[some_rows(len(target)), j], TARGET, "target")
     scatter(source, model.outcome_, SOURCE, "source")
     label_column(ax, meaning)
-    ax.set_ylabel(literal(model.outcome_name_))
+    ax.set_ylabel(literal(model.outcome_name_, 32))
     ax.legend(frameon=False, fontsize="small")
     return ax
 

@@ -24,7 +24,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def literal(text: Any, most: int = 40) -> str:
     """A user's text as a label: short, and never read as Matplotlib's mathematics or as a hidden label."""
-    text = str(text) if len(str(text)) <= most else str(text)[: most - 1] + "…"
+    # Long names often differ only in their ends.
+    text = str(text) if len(str(text)) <= most else f"{str(text)[: most - 5]}…{str(text)[-4:]}"
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
