@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import gammaln, ndtr, ndtri, softmax
 from sklearn.base import clone
 
+from ..core.threads import in_parallel
 from ..data.design import usable_scale
-from ..data.folds import deal_folds
 from ..data.tables import Table, shuffled_rows
 from ..learners.forest import Forest, Growth
 from ..shift.base import call_log_weight
@@ -22,6 +22,7 @@ from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 
 MAX_ROWS = 20_000  # for the balance table
 MIN_EFFECTIVE_ROWS = 30
+TREES = 54
 MIN_GAP = 0.1  # standard deviations: the usual limit for calling a column balanced
 
 
@@ -146,12 +147,19 @@ def _sample(table: Table, weight: np.ndarray) -> np.ndarray:
 
 
 def out_of_bag(x: np.ndarray, values: np.ndarray, unit: np.ndarray | None = None) -> np.ndarray:
-    """A forest's prediction of each value, from the trees that did not see its row. The order is random."""
-    # It works in single precision, so the units must not reach it.
-    x, y, fold = standardized(x), standardized(values[:, None]), deal_folds(unit, len(x), 3)
-    growth, rng = Growth(min(1, 20 / max(x.shape[1], 1)), min_leaf=4), np.random.default_rng(0)
-    forest = Forest.grow(x, y, np.ones(len(x)), rng, trees=54, fold=fold, growth=growth)
-    return values.mean() + values.std() * forest.held_out(x, fold)[:, 0]
+    """A forest's prediction of each value, from the third of its trees that saw no row of its unit."""
+    # It works in single precision, so the units of measure must not reach it.
+    x, y, rng = standardized(x), standardized(values[:, None]), np.random.default_rng(0)
+    unit = np.arange(len(x)) if unit is None else unit
+    unseen = rng.permuted(np.tile(np.arange(TREES) % 3 == 0, (unit.max() + 1, 1)), axis=1)[unit].T
+    growth, streams = Growth(min(1, 20 / max(x.shape[1], 1)), min_leaf=4), rng.spawn(TREES)
+
+    def tree(t: int) -> Forest:
+        rows = np.flatnonzero(~unseen[t])
+        return Forest.tree(x[rows], y[rows], np.ones(len(rows)), streams[t], growth)
+
+    predictions = Forest.join(in_parallel(tree, range(TREES))).each_tree(x)[..., 0]
+    return values.mean() + values.std() * predictions.mean(axis=0, where=unseen, dtype=float)
 
 
 def _rank_scores(x: np.ndarray) -> np.ndarray:

@@ -78,7 +78,8 @@ def image(draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import TightLayoutEngine
 
-    figure, buffer = Figure(figsize=(4.8, 3.2), dpi=150, layout="none"), io.BytesIO()
+    figure, buffer = Figure(figsize=(4.8, 3.2), dpi=150), io.BytesIO()
+    figure.set_layout_engine("none")  # whatever the user's settings say
     canvas = FigureCanvasAgg(figure)
     draw(*args, **options, ax=figure.subplots())
     # One pass, where `savefig` with a constrained layout would measure every label four times.
