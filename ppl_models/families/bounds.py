@@ -10,6 +10,7 @@ from scipy import special
 from .distributions import FromQuantiles, Predictive, Rows, floats
 
 TIED_SHARE = 0.02
+MAX_SCORE, MIN_TIED_SCORES = 10, 10
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,16 @@ class Bounds:
 
     @classmethod
     def evident_in(cls, y: np.ndarray) -> "Bounds":
-        """0, with 1 or 100 above it, where a normal sample of this size would have passed them."""
+        """0, with 1 or 100 above it, where a normal sample of this size would have passed them.
+
+        A score of a few whole numbers also ends where many rows share its lowest or its highest value.
+        """
         low = _lower_bound(y, [0.0])
         high = _lower_bound(-y, [-1.0, -100.0] if y.min() >= 0 and np.isfinite(low[0]) else [-1.0, 0.0])
+        if y.min() in (0, 1) and y.max() <= MAX_SCORE and (y % 1 == 0).all():
+            many = max(TIED_SHARE * len(y), MIN_TIED_SCORES)
+            low = (float(y.min()), 0.0) if np.sum(y == y.min()) >= many else low
+            high = (-float(y.max()), 0.0) if np.sum(y == y.max()) >= many else high
         return cls(low[0], -high[0], low[1], high[1], 1 / len(y))
 
     def __bool__(self) -> bool:

@@ -1,18 +1,42 @@
-"""Intervals on tables of a few dozen rows."""
+"""What a small table, a score or a wrong family could hide."""
+
+import warnings
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
+import pytest
 
 import ppl_models as ppl
 
+REGRESSORS = [ppl.BayesianPersonalizedRegressor, ppl.ShiftRegressor]
 
-def test_a_slope_that_rests_on_a_few_noisy_rows_is_as_uncertain_as_by_hc3(rng):
-    ratios = []
-    for _ in range(12):
-        X = pd.DataFrame({"size": rng.lognormal(0, 0.7, 60), "u": rng.normal(size=60)})
-        y = X["size"] * (3 + rng.normal(size=60))
-        model = ppl.BayesianPersonalizedRegressor(covariates=["u"], vary=False).fit(X, y)
-        _, lower, upper, _ = model.summary().loc["size"]
-        ratios.append((upper - lower) / 3.29 / sm.OLS(y, sm.add_constant(X)).fit().HC3_se["size"])
-    assert 0.85 < np.median(ratios) < 1.25  # the model's own errors are about 0.6 of HC3's
+
+@pytest.mark.statistical
+def test_predictive_intervals_cover_with_forty_rows_of_uneven_noise(rng):
+    covered = []
+    for _ in range(30):
+        X = pd.DataFrame(rng.normal(size=(340, 3)), columns=["a", "b", "u"])
+        y = X["a"] + np.exp(0.4 * X["a"]) * (rng.gamma(4, 0.5, 340) - 2)
+        model = ppl.BayesianPersonalizedRegressor(covariates=["u"]).fit(X[:40], y[:40])
+        lower, upper = model.predict_dist(X[40:]).interval(0.9)
+        covered.append(np.mean((lower <= y[40:]) & (y[40:] <= upper)))
+    assert np.mean(covered) == pytest.approx(0.9, abs=4 * np.std(covered) / np.sqrt(len(covered)))
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_a_score_stays_within_its_ends(kind, rng):
+    X = rng.normal(size=(400, 2))
+    y = np.round(3.3 + X[:, 0] + 0.8 * rng.normal(size=400)).clip(1, 5)
+    lower, upper = kind().fit(X, y).predict_dist(X).interval(0.99)
+    assert (lower.min(), upper.max()) == (1, 5)
+
+
+@pytest.mark.statistical
+def test_the_poisson_family_says_when_counts_vary_too_much_for_it(rng):
+    X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["x", "u"])
+    mean = np.exp(2 + 0.3 * X["x"])
+    model = ppl.BayesianPersonalizedRegressor(covariates=["u"], family="poisson")
+    with pytest.warns(UserWarning, match="times as much as the poisson family allows"):
+        model.fit(X, rng.poisson(mean * rng.gamma(2, 0.5, 200)))
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        model.fit(X, rng.poisson(mean))

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MIN_EVENTS = 10  # of special outcomes, for their chance to depend on the columns
+TUNING_ROWS = 20  # held-out rows also chose the parts, the priors and the tails, which flatters a small table
 MAX_DRAWN_CELLS = 500_000_000
 
 
@@ -181,7 +182,8 @@ class BayesianPersonalized(Effects, ShiftAware):
                 )
             )
         factors, count = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
-        self.law_ = Law(family, factors, encoder, self.groups_, self.exposure_position_, count, shape, seed)
+        law = Law(family, factors, encoder, self.groups_, self.exposure_position_, count, shape, seed)
+        self.law_ = replace(law, optimism=1 + TUNING_ROWS / (count + TUNING_ROWS))
         held_out = np.full((len(self.outcome_), 2, family.outputs), np.nan)
         for each, last in zip(
             trained, np.cumsum([factor.latent.expansion.outputs for factor in factors]), strict=True
@@ -203,6 +205,12 @@ class BayesianPersonalized(Effects, ShiftAware):
         self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
         if not self.converged_:
             warn(advice, ConvergenceWarning)
+        if (excess := trained[0].overdispersion) > 1:
+            warn(
+                f"{self.outcome_name_!r} varies {excess:.1f} times as much as the {family.name} family "
+                "allows, so its predictive intervals are too narrow. The coefficients' intervals allow for "
+                'that. For both, pass family="negativebinomial".'
+            )
         if crowded := [data.table.names[j] for j in crowded_categories(self.law_)]:
             warn(
                 f"{listed(crowded)} has more levels than the model has room for. The rarest get the pooled "

@@ -113,7 +113,7 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
 
 def _noise_variances(law: Law, table: Table) -> np.ndarray:
     means, _, dispersion = law.moments(table)
-    return law.factors[0].family.predictive(means[0], 0 * means[0], dispersion).var()
+    return law.factors[0].family.predictive(means[0], 0 * means[0], dispersion / law.optimism).var()
 
 
 @_documented

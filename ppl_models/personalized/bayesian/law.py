@@ -21,7 +21,8 @@ class Law:
     """`family` joins the factors. The first factor has the exposure, the dispersion and the user's priors.
 
     Draws are computed from `seed` when they are needed, unless NUTS has `sampled` them: then it holds each
-    factor's weights, and last the log of the factor on the dispersion.
+    factor's weights, and last the log of the factor on the dispersion. New rows' dispersion is `optimism`
+    times the fitted one.
     """
 
     whole: Family
@@ -34,6 +35,7 @@ class Law:
     seed: int
     marginals: Marginals | None = None
     sampled: tuple[np.ndarray, ...] | None = None
+    optimism: float = 1.0
 
     @property
     def family(self) -> Family:
@@ -67,7 +69,7 @@ class Law:
                 mean, variance, dispersion = factor.moments(inputs, group, offset)
                 found.append((mean, variance + self.blur(factor, block, inputs), dispersion))
             means, variances, dispersions = zip(*found, strict=True)
-            return [np.vstack(means), np.vstack(variances), dispersions[0]]
+            return [np.vstack(means), np.vstack(variances), dispersions[0] * self.optimism]
 
         blocks = in_parallel(of_block, row_blocks(len(table), 1, BLOCK_ROWS))
         means, variances, dispersion = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
@@ -130,7 +132,7 @@ class Law:
             dispersion = factor.dispersion(inputs, (mean + forest + offset)[0])
             found.append((draws, (variance + self.blur(factor, table, inputs))[:, None], dispersion))
         etas, blurs, dispersions = zip(*found, strict=True)
-        return np.vstack(etas), np.vstack(blurs), dispersions[0]
+        return np.vstack(etas), np.vstack(blurs), dispersions[0] * self.optimism
 
     def forests(self, inputs: Inputs, held_out: np.ndarray | None) -> list[np.ndarray]:
         """Each factor's. Training rows have `held_out` values, from trees that never saw them, or NaN."""

@@ -27,17 +27,22 @@ MAX_POINTS, POINTS_PER_FEATURE = 1200, 3
 MAX_WEIGHTS = 1200
 SPECIFIED_VARIANCE = 4.0
 LEVEL_ROWS = 1000
+NOTABLE_EXCESS = 1.5  # of the variance, at which 90% intervals cover 82%
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`held_out`, rows × 2 × outputs, is for the rows at `position`, as `Law.given` takes it."""
+    """`held_out`, rows × 2 × outputs, is for the rows at `position`, as `Law.given` takes it.
+
+    `overdispersion` is Pearson's factor where it is evidently large and no dispersion can take it, or else 1.
+    """
 
     factor: Factor
     position: np.ndarray
     held_out: np.ndarray
     converged: bool
     rounds: int
+    overdispersion: float
 
 
 def train(
@@ -112,6 +117,7 @@ def train(
         np.transpose([held - alone, _heeded(fit, *whole, held)], (2, 0, 1)),
         fit.converged,
         rounds,
+        _overdispersion(fit),
     )
 
 
@@ -236,6 +242,11 @@ def _calibrated(
     dispersion = dispersion.refitted(family, *known, steps=3)
     dispersion, family = dispersion.with_shape(family, *known)
     return family, dispersion
+
+
+def _overdispersion(fit: Laplace) -> float:
+    evident = fit.noise > max(NOTABLE_EXCESS, 1 + 4 * np.sqrt(2 / fit.weight.sum()))
+    return fit.noise if evident and not fit.family.has_dispersion else 1.0
 
 
 def _heeded(fit: Laplace, family: Family, dispersion: Dispersion, eta: np.ndarray) -> np.ndarray:
