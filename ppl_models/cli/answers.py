@@ -62,12 +62,12 @@ def effects_in_words(model: Any, tables: dict[str, pd.DataFrame], confidence: fl
 
 def variation_in_words(model: Any, comparison: Comparison) -> str:
     """One line for the level and one for the slopes. `model` is Bayesian, and may be the rival."""
-    probability = model.variation_probability_
+    probability, moderators = model.variation_probability_, varies_with(model)
     levels = probability[[is_level(model, term) for term in probability.index]]
     slopes = probability.drop(levels.index).sort_values(ascending=False, kind="stable")
 
     def varies(term: str) -> str:
-        covariates = in_words(varies_with(model, term)) or "the covariates"
+        covariates = in_words(moderators[term]) or "the covariates"
         verb = f"varies with {covariates}" if probability[term] >= CLEAR else "does not clearly vary"
         return f"{verb} (probability {probability_in_words(probability[term])})"
 

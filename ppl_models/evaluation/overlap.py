@@ -151,7 +151,7 @@ def out_of_bag(x: np.ndarray, values: np.ndarray, unit: np.ndarray | None = None
     # It works in single precision, so the units of measure must not reach it.
     x, y, rng = standardized(x), standardized(values[:, None]), np.random.default_rng(0)
     unit = np.arange(len(x)) if unit is None else unit
-    unseen = rng.permuted(np.tile(np.arange(TREES) % 3 == 0, (unit.max() + 1, 1)), axis=1)[unit].T
+    unseen = rng.permuted(np.tile(np.arange(TREES) % 3 == 0, (int(unit.max()) + 1, 1)), axis=1)[unit].T
     growth, streams = Growth(min(1, 20 / max(x.shape[1], 1)), min_leaf=4), rng.spawn(TREES)
 
     def tree(t: int) -> Forest:

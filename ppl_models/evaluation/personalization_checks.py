@@ -23,7 +23,7 @@ from .variation import CLEAR, in_words, is_level, probability_in_words, term_sca
 FOLDS = 4
 ENOUGH_HELD_OUT = 2_000
 LEAST_GAIN = 0.003  # nats a row: two ways of fitting the same constant slopes differ by less
-MAX_REFIT_ROWS = 20_000
+MAX_ROWS = 20_000  # to refit, and to score
 MIN_REFIT_ROWS = 20
 
 # The rival's log loss minus the model's in held-out rows, and how those rows count.
@@ -95,7 +95,7 @@ def _has_varying_slopes(model: Any, table: Table) -> bool:
 def _level(model: Any) -> Finding:
     probabilities = model.variation_probability_
     probabilities = probabilities[[is_level(model, term) for term in probabilities.index]]
-    probability, covariates = probabilities.max(), varies_with(model, probabilities.idxmax())
+    probability, covariates = probabilities.max(), varies_with(model)[probabilities.idxmax()]
     verdict = f"varies with {in_words(covariates) or 'the covariates'}"
     if probability < CLEAR:
         verdict = "shows no clear variation"
@@ -137,8 +137,11 @@ def _finds_only_curves(bayesian: Any) -> bool:
 
 def _training_sample(model: Any) -> Sample:
     labels = model.classes_[model.outcome_.astype(int)] if classifies(model) else model.outcome_
-    sample = Sample(model.training_, pd.Series(labels), model.sample_weight_)
-    return sample[np.sort(np.random.default_rng(0).permutation(len(labels))[:MAX_REFIT_ROWS])]
+    return _thinned(Sample(model.training_, pd.Series(labels), model.sample_weight_))
+
+
+def _thinned(sample: Sample) -> Sample:
+    return sample[np.sort(np.random.default_rng(0).permutation(len(sample.y))[:MAX_ROWS])]
 
 
 def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) -> Gain:
@@ -146,7 +149,7 @@ def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) ->
     if isinstance(model, HasRemainder):  # it would earn the credit that is in question
         model = model.without_remainder().set_params(inference="laplace")
     pair = {"rival": fair_rival(model), "model": model}
-    scored = training if y is None else Sample(X, y)
+    scored = training if y is None else _thinned(Sample(X, y))
     truth = Truth.of(scored.y, 0.9, model.classes_.tolist() if classifies(model) else ())
     dependence = Dependence.among(scored.X, truth.y, named_groups(model, scored.X))
     if y is None:
@@ -154,7 +157,7 @@ def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) ->
         pointwise = cross_validate(pair, training, truth, folds)
     else:
         fitted = {name: each if each is model else fit_copy(each, training) for name, each in pair.items()}
-        pointwise = {name: score_rows(name, each, X, truth) for name, each in fitted.items()}
+        pointwise = {name: score_rows(name, each, scored.X, truth) for name, each in fitted.items()}
     rows = pointwise["model"].index.to_numpy()
     unit = pd.factorize(dependence.unit[rows])[0]
     weight = np.ones(len(rows)) if scored.sample_weight is None else scored.sample_weight[rows]

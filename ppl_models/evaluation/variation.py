@@ -20,11 +20,13 @@ def is_level(model: Any, term: str) -> bool:
     return predictor_term(model, term) == "intercept"
 
 
-def varies_with(model: Any, term: str) -> list[str]:
-    """The covariates in a term's parts."""
-    parts = model.parts_
-    named = parts["covariates"][parts["term"] == term].explode()
-    return [name for name in dict.fromkeys(named) if name in model.covariate_names_]
+def varies_with(model: Any) -> dict[str, list[str]]:
+    """The covariates in each term's parts."""
+    found: dict[str, list[str]] = {term: [] for term in model.variation_probability_.index}
+    named = model.parts_[["term", "covariates"]].explode("covariates").drop_duplicates()
+    for term, name in named[named["covariates"].isin(model.covariate_names_)].itertuples(index=False):
+        found.setdefault(term, []).append(name)
+    return found
 
 
 def main_covariate(model: Any) -> str:

@@ -91,11 +91,11 @@ def _varying_effects(title: str, name: str, model: Any, confidence: float) -> An
     ratio = model.family_.ratio_name
     scale = "ratio" if ratio else "link"
     summary = model.summary(confidence, scale)
-    probability = summary["variation_probability"]
+    probability, moderators = summary["variation_probability"], varies_with(model)
     table = _intervals(summary, confidence, ratio or "estimate").assign(
         **{
             "probability that it varies": probability.map(probability_in_words),
-            "varies with": [in_words(varies_with(model, term)) or "–" for term in summary.index],
+            "varies with": [in_words(moderators[term]) or "–" for term in summary.index],
         }
     )
     note = (
@@ -123,8 +123,10 @@ def _varying_effects(title: str, name: str, model: Any, confidence: float) -> An
 
 
 def _variation_sentences(model: Any, probability: pd.Series) -> list[str]:
+    moderators = varies_with(model)
+
     def varies(term: str) -> str:
-        covariates = in_words(varies_with(model, term)) or "the covariates"
+        covariates = in_words(moderators[term]) or "the covariates"
         return f"varies with {covariates} (probability {probability_in_words(probability[term])})"
 
     outcome, is_slope = (

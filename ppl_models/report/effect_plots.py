@@ -65,10 +65,11 @@ def effect_panels(model: Any, terms: Names = None, covariates: Names = None) -> 
     named = (
         [] if covariates is None else [_covariate(model, each) for each in np.atleast_1d(covariates).tolist()]
     )
-    found = [(term, name) for term in chosen for name in named or varies_with(model, term)]
+    moderators = varies_with(model)
+    found = [(term, name) for term in chosen for name in named or moderators[term]]
     if terms is not None or not found:  # a flat curve still shows what the data cannot rule out
         fallback = [main_covariate(model)]
-        found = [(term, name) for term in chosen for name in named or varies_with(model, term) or fallback]
+        found = [(term, name) for term in chosen for name in named or moderators[term] or fallback]
     return found[:MAX_PANELS] if terms is None else found
 
 
