@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.notices import listed, warn
 from ..core.threads import one_blas_thread
 from ..data.absent import NotKept
-from ..data.codes import CodedDesign, may_be_code
+from ..data.codes import CodedDesign
 from ..data.design import Design
 from ..data.far import codes_in, with_gaps_for
 from ..data.folds import originals
@@ -236,7 +236,7 @@ class Model(BaseEstimator):
     def _fit_around(self, codes: dict[int, list[float]], table: Table, y: np.ndarray) -> None:
         """Let `design_` fill in the predictors' codes."""
         if not self._takes_rows_as_given():
-            pairs = [(j, code) for j, own in codes.items() for code in own if may_be_code(table, j, own)]
+            pairs = [(j, code) for j, own in codes.items() for code in own]
             self.design_ = CodedDesign.around(self.design_, table, y, pairs)
         filled = dict(self.design_.codes) if isinstance(self.design_, CodedDesign) else {}
         for j, own in codes.items():

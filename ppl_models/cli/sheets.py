@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 2 * 1024**3
 MAX_TITLE_ROWS = 50
 SEPARATORS = ";\t|,"  # on a tie the comma loses, because it may be a decimal mark
 TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)(?: ?[:(].*)?"
+RULES = ("-", "--", "---", "–", "—")  # a row of nothing else is as good as empty
 READSTAT_FORMATS = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
@@ -35,7 +36,7 @@ class Sheet(NamedTuple):
 
 def key(name: Any) -> str:
     """The form in which two spellings of a name or level are the same."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\0", "").casefold().split())
 
 
 def read_sheet(path: Path, expected: Sequence[str], encoding: str | None, sheet: str | None) -> Sheet:
@@ -185,7 +186,7 @@ def _tidy(header: list[Any], body: pd.DataFrame) -> pd.DataFrame:
     header = [" ".join(str(name).split()) for name in header]
     filled = (body != "").to_numpy(dtype=bool)
     kept = [j for j, name in enumerate(header) if name or filled[:, j].any()]
-    body = body.iloc[filled.any(axis=1), kept]
+    body = body.iloc[~body.isin(["", *RULES]).to_numpy(dtype=bool).all(axis=1), kept]
     is_name = pd.DataFrame({j: cells == header[j] for j, (_, cells) in zip(kept, body.items(), strict=True)})
     body = body[~is_name.to_numpy(dtype=bool).all(axis=1)]  # a repeated header
     frame = as_frame(body.set_axis([header[j] or f"unnamed {j + 1}" for j in kept], axis=1), "it")[0]

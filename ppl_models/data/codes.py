@@ -10,7 +10,6 @@ from .tables import Table
 
 CLEAR = 3.0  # standard errors
 MIN_PLAIN_ROWS = 10
-MANY_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,13 +95,6 @@ class CodedDesign(Design):
         rows, code = np.nonzero(self._marks(table))
         x[rows, self._terms_of_codes()[code]] = np.nan
         return x
-
-
-def may_be_code(table: Table, position: int, far: list[float]) -> bool:
-    """Among a few values, such as doses, a wide gap is usual. There a code must look like 99 or -888."""
-    others = np.setdiff1d(table.values[:, position], far)
-    is_written_so = any(set(f"{abs(code):.12g}") <= set("789.") for code in far)
-    return len(others) >= MANY_VALUES or is_written_so
 
 
 def _with_gaps(table: Table, codes: list[tuple[int, float]]) -> Table:

@@ -77,6 +77,10 @@ def codes_in(table: Table) -> dict[int, list[float]]:
         sample = sample[np.isfinite(sample)]
         for side in (1, -1, 1):
             others = sample[~np.isin(sample, codes)]
+            opposite = (side * others).min(initial=np.inf)
+            can_spare = len(np.unique(others)) > MIN_DISTINCT + 1 and opposite < 0
+            if can_spare and re.fullmatch(SPELLED_AS_CODE, f"{-opposite:g}"):
+                others = others[side * others > opposite]  # or -999 and 999 would hide each other
             far = side * _highest_apart(side * others, side * values)
             if len(far) and _are_codes(far, others[~np.isin(others, far)], len(values)):
                 codes += np.unique(far).tolist()

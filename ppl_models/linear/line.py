@@ -66,6 +66,7 @@ class Linear(Regressor):
     groups: str | int | None = None
     plug_in: bool | None = False
     line_ = Line(np.empty(0), np.nan)
+    unshrunk_: Line | None = None  # if the intervals of the coefficients are not those of `line_`
 
     @property
     def coefficients_(self) -> pd.Series:
@@ -78,8 +79,8 @@ class Linear(Regressor):
         return pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}).rename_axis("term")
 
     def _bounds(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
-        """Around `line_`, and far enough to hold an estimate that a penalty has moved off it."""
-        line, design, estimate = self.line_, self.design_, self.coefficients_.to_numpy()
+        """Around the line, and far enough to hold an estimate that a penalty has moved off it."""
+        line, design, estimate = self.unshrunk_ or self.line_, self.design_, self.coefficients_.to_numpy()
         if line.root is None:
             return estimate * np.nan, estimate * np.nan
         slopes = np.sqrt(line.variance(np.eye(len(design.scale)), intercept=0)) / design.scale

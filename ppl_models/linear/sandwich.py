@@ -35,7 +35,7 @@ class Sandwich:
     def noise_df(self, residual: np.ndarray, group: np.ndarray, df: float) -> float:
         """What is left of `df` where a group's residuals are related, by Satterthwaite's rule."""
         sizes = np.bincount(group, self.weight)
-        groups = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
+        groups = max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1.0)
         squares = np.bincount(group, self.weight * residual**2)
         excess = squares - sizes * squares.sum() / sizes.sum()
         return float(

@@ -99,7 +99,7 @@ def compared_columns(model: Model, table: Table) -> Table:
     return _without_codes(model, table).select(Model._predictor_positions(model, table))
 
 
-def groups_of(model: Model, source: Table, target: Table) -> dict[str, np.ndarray]:
+def groups_of(model: Model, source: Table, target: Table) -> dict[str, Any]:
     """The model's groups in both tables, as arguments for `DensityRatio.fit`."""
     if model.groups_ is None:
         return {}

@@ -55,7 +55,7 @@ class Clusters:
             mass = members.sum(axis=1)
             sums = members @ (x[rows] - size[rows] @ x[rows] / mass.sum())
             between += np.square(sums).T @ (1 / np.maximum(1 - mass / mass.sum(), 1e-9))
-            units += max(np.count_nonzero(np.bincount(unit) > 1) - 1, 0)
+            units += max(int(np.sum(np.bincount(unit) > 1)) - 1, 0)
         within = size**2 @ np.square(x - size @ x / size.sum())
         few_units = (special.stdtrit(max(units, 2), TAIL) / special.ndtri(TAIL)) ** 2
         return 1 + np.maximum(between / (within + 1e-12) - 1, 0) * few_units

@@ -20,7 +20,7 @@ from ..linear.evidence import gather
 from ..linear.line import Line, Linear
 from ..linear.prior import SlopePrior, shrunk_line
 from ..linear.sandwich import t_over_normal
-from ..linear.simple import range_normal
+from ..linear.simple import least_squares, range_normal
 from .base import RatioOption, ShiftAware
 from .rba import moments, weighted_loss
 
@@ -131,6 +131,7 @@ class RobustRegressor(ShiftAware, Linear):
         self._set_coefficients(theta)
         self.line_ = Line(theta, reference.noise) if plug_in else reference
         if not plug_in:
+            self.unshrunk_ = least_squares(evidence) if evidence.df else None
             variance = 1 / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
             noise = reference.noise * t_over_normal(reference.df)
             self.optimism_ = max(noise**2 - float(np.average(variance, weights=data.weight)), 0)
@@ -184,7 +185,9 @@ class RobustRegressor(ShiftAware, Linear):
         if hasattr(base, "fit"):
             weighs = data.is_weighted and has_fit_parameter(base, "sample_weight")
             weights = {"sample_weight": data.weight} if weighs else {}
-            return clone(base).fit(data.table.as_given(), data.y, **weights)
+            takes_groups = vars(base).get("groups") is not None
+            table = data.table if takes_groups else data.table.select(self.design_.positions)
+            return clone(base).fit(table.as_given(), data.y, **weights)
         if base is None:
             base = range_normal(data.y)
         mean, std = check_normal("base", (base.mean(), base.std()) if hasattr(base, "logpdf") else base)
@@ -196,6 +199,8 @@ class RobustRegressor(ShiftAware, Linear):
             r = np.minimum(r, check_number("max_ratio", self.max_ratio, 0, above=True))
         if isinstance(self.base_, tuple):
             return r, np.full(len(r), self.base_[0]), np.full(len(r), self.base_[1])
+        if getattr(self.base_, "n_features_in_", len(self.design_.positions)) < len(table.columns):
+            table = table.select(self.design_.positions)
         mean, std = self.base_.predict(table.as_given(), return_std=True)
         return r, (mean - self.y_center_) / self.y_scale_, np.maximum(std / self.y_scale_, MIN_NOISE) ** -2
 

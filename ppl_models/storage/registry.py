@@ -8,6 +8,7 @@ CLASSES = {
     "format 2 fields": "storage.format2.base.Fields",
     "format 2 BayesianPersonalizedClassifier": "storage.format2.personalized.BayesianPersonalizedClassifier",
     "format 2 BayesianPersonalizedRegressor": "storage.format2.personalized.BayesianPersonalizedRegressor",
+    "format 2 RobustRegressor": "storage.format2.robust.RobustRegressor",
     "format 2 ShiftRegressor": "storage.format2.shift.ShiftRegressor",
     "not kept": "data.absent.NotKept",
     "column": "data.columns.Column",

@@ -85,6 +85,8 @@ def _upgrade(old: Record) -> Record:
     if name == "ShiftRegressor" and "experts_" in fields:
         drift = Record("format 2 fields", {**DRIFT, "source_rows": len(fields["outcome_"])})
         return Record(f"format 2 {name}", {**fields, "drift_": drift})
+    if name == "RobustRegressor" and "m_yx_" in fields and "coef_" not in fields:
+        return Record(f"format 2 {name}", fields)
     if name == "BayesianLinearRegressor" and "covariance_root_" in fields:
         rest = dict(fields)
         root, df, line = rest.pop("covariance_root_"), rest.pop("df_"), rest.pop("line_").fields

@@ -64,6 +64,12 @@ def test_a_real_far_dose_is_plain_least_squares(doses, response):
     np.testing.assert_allclose(model.coefficients_, np.polyfit(dose, y, 1), atol=1e-9)
 
 
+def test_codes_at_both_ends_do_not_hide_each_other(rng):
+    X, y = table(rng, 1000)
+    X.loc[:49, "heat"] = -999
+    np.testing.assert_allclose(ppl.LeastSquaresRegressor().fit(X, y).coef_, [2, -1], atol=0.11)
+
+
 def test_the_papers_forms_take_the_rows_as_given(rng):
     X, y = table(rng, 200)
     with pytest.warns(UserWarning, match="drop those rows"):

@@ -71,6 +71,15 @@ def test_intervals_cover(rng, simulate):
     assert covered >= stats.binom.ppf(1e-3, fits, 0.9)
 
 
+def test_rbas_penalty_does_not_take_its_intervals_off_a_real_effect(rng):
+    fits, covered = 40, 0
+    for _ in range(fits):
+        X, weight = rng.normal(size=(60, 20)), rng.lognormal(0, 2, 60)
+        model = ppl.RobustRegressor().fit(X, X[:, 0] + X[:, 1] + rng.normal(size=60), sample_weight=weight)
+        covered += model.summary().eval("lower < 1 < upper").iloc[0]
+    assert covered >= stats.binom.ppf(1e-3, fits, 0.9)
+
+
 def test_a_row_or_a_group_with_its_own_indicator_keeps_an_interval(rng):
     X = pd.DataFrame({"x": rng.normal(size=60), "own": np.arange(60) == 0})
     y, plain = rng.normal(size=60), ppl.LeastSquaresRegressor()

@@ -1,5 +1,7 @@
 """The personalized study's quick mode, and its real tasks where their data is at hand."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,7 +27,9 @@ def test_the_table_shows_the_forecasts_that_need_no_model(run_quick, tmp_path):
 def test_the_pictures_and_the_benchmark_run(run_quick, tmp_path):
     run_quick(embeddings)
     assert (tmp_path / "personalized_tsne.png").stat().st_size > 5000
-    assert (run_quick(speed, "personalized_speed")["fit seconds"] > 0).all()
+    start = time.perf_counter()
+    seconds = run_quick(speed, "personalized_speed")["fit seconds"].item()
+    assert 1e-3 < seconds < time.perf_counter() - start
 
 
 @pytest.mark.parametrize("name", tables.TASKS)

@@ -78,3 +78,10 @@ def test_the_design_effect_is_kishs(rng):
     )
     effects = Clusters(unit).design_effects(x, is_target, is_target - 0.5)
     np.testing.assert_allclose(effects, 1 + 9 * correlation, rtol=4 * np.sqrt(2 / 2000))
+
+
+def test_rbas_base_does_not_take_the_group_for_a_predictor(rng):
+    X = patients(rng)
+    model = ppl.RobustRegressor(groups="id", base=ppl.LeastSquaresRegressor())
+    model.fit(X, X["dose"] + rng.normal(size=len(X)))
+    np.testing.assert_array_equal(model.predict(X.drop(columns="id")), model.predict(X))
