@@ -7,12 +7,13 @@ from scipy import sparse
 
 from ...learners import sandwich
 from ...learners.expansion import Part, times
-from ...learners.features import Basis
+from ...learners.features import Basis, Contrasts
 from ...learners.laplace import Laplace, posterior_root
 
 VARIANCES = np.logspace(-7, 1.5, 18)
 MIN_INFORMATION = 0.4
 PROBES = 7
+MAX_LEVELS = 12
 
 
 def gains(information: np.ndarray, score: np.ndarray, variances: np.ndarray = VARIANCES) -> np.ndarray:
@@ -60,6 +61,7 @@ class Residuals:
     inflation: np.ndarray
     residual: np.ndarray = field(init=False)
     tried: dict[Part, Trial] = field(default_factory=dict)
+    along: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Laplace, sequence: np.ndarray | None) -> "Residuals":
@@ -75,6 +77,32 @@ class Residuals:
         )
         state.residual = state.unexplained(fit.solved.outcome.ravel())
         return state
+
+    def inflation_in(self, basis: Basis) -> np.ndarray:
+        """By term, the design effect of its variation in this basis.
+
+        Groups have trends of their own, so a treatment of whole groups seems to vary with time even where
+        their intercepts leave its constant no design effect.
+        """
+        for axis in set(basis.axes) - set(self.along):
+            self.along[axis] = self._design_effects(axis)
+        return np.max([self.inflation, *(self.along[axis] for axis in basis.axes)], axis=0)
+
+    def _design_effects(self, axis: int) -> np.ndarray:
+        fit, outputs = self.fit, self.fit.expansion.outputs
+        found, expected = np.zeros((2, fit.expansion.terms))
+        if self.grouped is None or fit.group is None or fit.inputs.coordinates.axes[axis].levels > MAX_LEVELS:
+            return found
+        rows, count = len(self.residual), len(np.unique(fit.group))
+        by_group = sparse.csr_array((np.ones(rows), (np.tile(fit.group, outputs), np.arange(rows))))
+        for feature in Contrasts.fit(axis, fit.inputs).features(fit.inputs).T:
+            columns = self.levers * np.tile(feature, outputs)[:, None]
+            sums, mass = by_group @ (columns * self.residual[:, None]), by_group @ np.square(columns)
+            # What the groups have in common is the evidence, and no noise.
+            found += np.square(sums - mass * sums.sum(axis=0) / (mass.sum(axis=0) + 1e-300)).sum(axis=0)
+            expected += mass.sum(axis=0) - np.square(self.grouped @ columns).sum(axis=0)
+        found[fit.expansion.width - 1 :: fit.expansion.width] = 0
+        return found * count / max(count - 2, 1) / (expected + 1e-9)
 
     def unexplained(self, columns: np.ndarray) -> np.ndarray:
         left = columns - self.explained @ (self.explained.T @ columns)

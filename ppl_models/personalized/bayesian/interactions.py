@@ -9,12 +9,11 @@ from ...core.threads import row_blocks
 from ...learners.expansion import Part, times
 from ...learners.features import Contrasts
 from ...learners.laplace import Laplace
-from .evidence import Residuals, gains
+from .evidence import MAX_LEVELS, Residuals, gains
 from .rules import Rules
 
 # The prior on a variation's size, as its variance over one row's noise variance: log-uniform.
 EFFECTS = np.logspace(-2.5, 1, 8)
-MAX_LEVELS = 12
 MAX_PROJECTED = 600
 WIDE = 20.0  # a prior variance, in squared standard errors, that hardly shrinks
 MIN_SHARE, MAX_FAINT_PARTS = 0.05, 40
@@ -57,9 +56,9 @@ def weigh_interactions(
     scores, masses = _sums(fit, bases)
     for b, (basis, score, mass) in enumerate(zip(bases, scores, masses, strict=True)):
         shown = np.flatnonzero(open_[b])[: MAX_PROJECTED // len(bases) + 1]
-        information = mass.copy()
+        information, inflation = mass.copy(), state.inflation_in(basis)[:, None]
         information[shown] *= _unexplained_shares(state, basis, shown)
-        score, information = score / state.inflation[:, None], information / state.inflation[:, None]
+        score, information = score / inflation, information / inflation
         # The two indicators of one contrast would count its evidence twice.
         free = 1 - 1 / len(basis.spectrum) if axes[basis.axis].kind == "category" else 1.0
         evidence = free * gains(information, score, variances)
@@ -82,12 +81,12 @@ def weigh_interactions(
             for term in np.flatnonzero(share > MIN_SHARE).tolist()
         ]
         share = np.where(share > MIN_SHARE, share, 0)[:, None]
-        precision = information + mass / WIDE / state.inflation[:, None] + 1 / variances[-1]
+        precision = information + mass / WIDE / inflation + 1 / variances[-1]
         # For a chosen part, add what its prior shrank away, and the error of having chosen its shape.
         chosen = np.array(
             [allowed[b, term] and (term, basis.axis) not in rules.specified for term in range(len(terms))]
         )
-        alone = mass / state.inflation[:, None] + 1 / variances[-1]
+        alone = mass / inflation + 1 / variances[-1]
         shrunk_away = chosen[:, None] * (score**2 / precision + 0.5) / alone
         unshrunk = (1 - share) / precision + ((1 - share) * score / precision) ** 2
         spare.append(np.where(open_[b, :, None], unshrunk, shrunk_away))

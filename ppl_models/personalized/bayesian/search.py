@@ -62,7 +62,9 @@ class Search:
 
     def _inflation(self, state: Residuals, part: Part) -> float:
         """Differences between groups inflate a term's scores, but are the evidence for a part by group."""
-        return 1.0 if self.rules.follows_group(part.basis) else float(state.inflation[part.term])
+        return (
+            1.0 if self.rules.follows_group(part.basis) else float(state.inflation_in(part.basis)[part.term])
+        )
 
     def _add(self, state: Residuals, candidates: list[Part]) -> float:
         """Add the best candidate while one pays its cost. A gain is recomputed only when it leads."""

@@ -10,7 +10,7 @@ from ...core.options import check_number
 from ...data.sample import Data
 from ...data.tables import Table
 from .encoding import Encoder
-from .interactions import MAX_LEVELS
+from .evidence import MAX_LEVELS
 from .rules import Rules
 
 

@@ -14,8 +14,8 @@ from ...learners.features import BLOCK_ROWS, UNRELATED, Basis, Contrasts, Inputs
 from ...learners.laplace import Laplace
 from ...learners.latent import Latent
 from .encoding import Encoder
+from .evidence import MAX_LEVELS
 from .factor import Factor
-from .interactions import MAX_LEVELS
 from .library import POINTS
 from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules

@@ -1,7 +1,5 @@
 """The probability that each coefficient varies, from the parts in the model and those left out."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import expit, logsumexp
 
@@ -24,7 +22,8 @@ def weigh_variation(
     # An interaction is judged with the curves that it could stand in for, shown or not.
     curves = _curves(search) if rules.slopes_vary and not is_level.all() else []
     sample = _with_parts(search.fit, curves)
-    wider = replace(Residuals.of(sample, None), inflation=state.inflation * persistence)
+    wider = Residuals.of(sample, None)
+    wider.inflation = state.inflation * persistence
     whole = sample if fit is search.fit else _with_parts(fit, curves)
     log_odds, faint, unresolved = weigh_interactions(wider, whole, rules, ~is_level)
     for part, odds_of_part in search.log_odds.items():
@@ -33,7 +32,7 @@ def weigh_variation(
             log_odds[part.term] = np.logaddexp(log_odds[part.term], discounted)
     for part in expansion.parts:
         if part.cost is None:
-            own = _specified_odds(fit, part, state.inflation) - part.faint * np.log(
+            own = _specified_odds(fit, part, state.inflation_in(part.basis)) - part.faint * np.log(
                 2 * rules.is_covariate.sum()
             )
             log_odds[part.term], part.faint = (
