@@ -52,17 +52,17 @@ def widened_root(
     """The posterior's root, with the sandwich for the constants and design effects for the parts.
 
     Single rows count with their held-out residuals (HC3), from the first rows' held-out `variance`. A
-    sandwich of few units is trusted only as far as it departs from the model by more than its own noise
-    (Ledoit and Wolf 2004).
+    sandwich of few units, or of plain rows of classes, is trusted only as far as it departs from the model by
+    more than its own noise (Ledoit and Wolf 2004).
     """
     expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
     own = root[:terms, :terms]
-    pulls = scores(fit, cluster, residuals) if cluster is not None else _held_out(fit, residuals, variance)
-    pulls = pulls @ own
+    uneven = cluster is None and fit.family.may_be_overdispersed  # a class's noise follows from its mean
+    pulls = (_held_out(fit, residuals, variance) if uneven else scores(fit, cluster, residuals)) @ own
     excess = pulls.T @ pulls + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
     noise = np.square(np.square(pulls).sum(axis=1)).sum()
     trust = max(1 - noise / (np.square(excess).sum() + 1e-12), 0)
-    if len(pulls) > 2 * terms:
+    if (uneven or weighted or cluster is not None) and len(pulls) > 2 * terms:
         trust = 1.0
     factors, rotation = np.linalg.eigh(np.eye(terms) + trust * excess)
     factors = factors.clip(min=0.5 if weighted and cluster is None else 1)
