@@ -10,7 +10,7 @@ from .forest import Forest, Growth, cells
 
 RATE = 0.15
 STAGE, MAX_STAGES = 8, 40  # trees between two looks at the held-out rows
-TREE_ROWS = 40_000  # choose a tree's splits; all rows give its leaves their values
+TREE_ROWS = 40_000  # or a third of all if that is more, choose a tree's splits; all give its leaves' values
 RIDGE = 20.0
 CUTS = 32
 MIN_GAIN = 4.0  # rows' worth of squared error, for a further stage
@@ -45,7 +45,8 @@ def _chain(
     growth = Growth(
         0.8, min_leaf=10, max_depth=int(np.clip(np.log2(len(kept)) / 2 - 1, 3, 7)), cuts=CUTS, ridge=RIDGE
     )
-    own, others, size = x.take(kept, axis=0), x.take(left, axis=0), min(TREE_ROWS, -(-len(kept) * 2 // 3))
+    own, others = x.take(kept, axis=0), x.take(left, axis=0)
+    size = min(max(TREE_ROWS, len(kept) // 3), -(-len(kept) * 2 // 3))
     trees: list[Forest] = []
     fitted, held = np.zeros(len(kept)), np.zeros(len(left))
     for _ in range(MAX_STAGES):

@@ -16,7 +16,7 @@ from .process import Process
 
 EXPERTS = ("warped process", "plain process", "forest", "boosting", "base")
 FOLDS, FOREST_FOLDS = 10, 5
-PROCESS_ROWS = 30_000
+PROCESS_ROWS = (30_000, 100_000)  # the least and the most that it reads, and between them a tenth of all
 FOREST_ROWS, MIN_TREES, MAX_TREES = 300_000, 30, 150  # the rows are those of all trees together
 GROWTH = Growth(column_share=0.6, min_leaf=3, cuts=3)
 MIN_BOOSTED_ROWS = 2_000
@@ -49,7 +49,8 @@ class Experts:
     def fit(cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator) -> tuple["Experts", Opinions]:
         """The experts, and their opinions of each row without having seen its fold."""
         family, fold = outcome.family, deal_folds(outcome.group, len(outcome), FOLDS)
-        first, rest, z = slice(PROCESS_ROWS), slice(PROCESS_ROWS, None), inputs.warped
+        count = np.clip(len(outcome) // 10, *PROCESS_ROWS)
+        first, rest, z = slice(count), slice(count, None), inputs.warped
         trees = FOREST_FOLDS * (np.clip(FOREST_ROWS // len(z), MIN_TREES, MAX_TREES) // FOREST_FOLDS)
         rates, weight = outcome.rates()
 

@@ -90,7 +90,7 @@ class Factor:
             stack, effects = _with_groups(stack, evidence, outcome, present)
 
         mean, variance, dispersion = stack(evidence)
-        usual = np.array([np.quantile(variance, 0.95), np.quantile(held.variance[:PROCESS_ROWS], 0.99)])
+        usual = np.array([np.quantile(variance, 0.95), np.quantile(held.variance[: PROCESS_ROWS[0]], 0.99)])
         moments = Moments(
             mean,
             np.minimum(variance, usual[0]) + (effects.prior_variance if effects else 0),

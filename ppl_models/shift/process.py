@@ -10,7 +10,7 @@ from ..learners.laplace import MAX_STEP, posterior_root
 from .kernel import MIN_NOISE, Kernel, matern
 from .outcome import Outcome
 
-INDUCING_POINTS = 300
+MIN_INDUCING_POINTS, ROWS_PER_POINT = 300, 200
 MAX_SCORING_STEPS = 8
 CACHE_CELLS = 60_000
 
@@ -41,7 +41,7 @@ class Process:
         residual, information = outcome.working(base, dispersion)
         spread = float(np.sqrt(np.mean(residual**2))) or 1.0
         kernel = Kernel.tune(x, residual / spread, outcome.group, freedom)
-        inducing = x[:INDUCING_POINTS] * kernel.relevance
+        inducing = x[: max(MIN_INDUCING_POINTS, len(x) // ROWS_PER_POINT)] * kernel.relevance
         whitener = posterior_root(matern(inducing, inducing)[0], 1e7)
         process = cls(kernel.relevance, inducing, whitener, base, 0.0, np.empty(0), np.empty(0))
         features, leftover = process.features(x)

@@ -9,13 +9,13 @@ from ..data.sample import evidence_weights
 from ..families.base import Family
 from .outcome import Outcome
 
-ROWS = (3_000, 20_000)  # the least and the most that are read, and between them a fifth of all
+ROWS = (3_000, 100_000)  # the least and the most that are read, and between them a fifth of all
 TEMPERING, MAX_LOG_RATIO = 0.5, 3.0  # of the density ratio, by which the rows are weighted
 PRIOR_LOG_WEIGHTS = np.array([0.0, 0.0, 0.0, 0.0, -3.0])
 WEIGHT_STD = 1.4
 MAX_LOG_PATTERN = 4.0
 STEP = 1e-5
-TOLERANCE = 0.3  # of the gradient, in nats for one prior standard deviation
+TOLERANCE = 0.3  # of the gradient, in nats for one prior standard deviation, with the least rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +145,7 @@ class Stack:
         theta[: len(prior)] = start / WEIGHT_STD
         bounds = np.full((len(theta), 2), (-8.0, 8.0))
         bounds[sizes[2] : sizes[3]] = -4, 4
-        options = {"ftol": 0, "gtol": TOLERANCE, "maxiter": 200}  # the loss's level depends on the units
+        tolerance = TOLERANCE * np.sqrt(max(len(outcome) / ROWS[0], 1))  # as the gradient's own noise grows
+        options = {"ftol": 0, "gtol": tolerance, "maxiter": 200}  # the loss's level depends on the units
         result = optimize.minimize(objective, theta, jac=True, bounds=bounds, options=options)
         return replace(stack(result.x), converged=result.status != 1, iterations=int(result.nit))
