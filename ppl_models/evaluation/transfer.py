@@ -15,7 +15,7 @@ from ..data.design import usable_scale, with_intercept
 from ..data.folds import splits
 from ..data.sample import Data
 from ..data.tables import Table
-from ..shift.base import ShiftAware, call_log_weight, compared_columns
+from ..shift.base import ShiftAware, call_log_weight, compared_columns, groups_of
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import pool
 from .balancing import Balancing, Features, own_features
@@ -180,7 +180,8 @@ def _log_ratio(model: Any, data: Data, population: Population) -> np.ndarray:
         return np.concatenate([call_log_weight(given, table) for table in tables])
     source, target = (compared_columns(model, table) for table in tables)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `estimate` reports an empty gap
-        ratio = DensityRatio().fit(source, target, sample_weight=data.weight, target_weight=population.weight)
+        weights = {"sample_weight": data.weight, "target_weight": population.weight}
+        ratio = DensityRatio().fit(source, target, **weights, **groups_of(model, *tables))
     return np.append(ratio.log_weight(source), ratio.log_weight(target))
 
 
