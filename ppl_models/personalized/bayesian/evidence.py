@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from ...core.threads import in_parallel
 from ...learners import sandwich
 from ...learners.expansion import Part, times
 from ...learners.features import Basis, Contrasts
@@ -131,14 +132,16 @@ class Residuals:
         probes = self.unexplained(noise) + self.explained[:, : len(prior)] @ pulled
         outcomes = np.column_stack([self.residual, probes]).astype(np.float32)
         levers = self.levers[:, terms, None].astype(np.float32)
-        weighted, rough = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1)), []
-        for basis, is_evidence in zip(bases, by_group, strict=True):
-            products = weighted.T @ fit.inputs.features(basis).astype(np.float32)
+        weighted = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1))
+
+        def of_basis(k: int) -> np.ndarray:
+            products = weighted.T @ fit.inputs.features(bases[k]).astype(np.float32)
             products = products.astype(float).reshape(len(terms), PROBES + 1, -1)
             information = np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES)
-            inflation = 1.0 if is_evidence else self.inflation[terms, None]
-            rough.append(gains(information, products[:, 0] / np.sqrt(inflation)))
-        return np.array(rough)
+            inflation = 1.0 if by_group[k] else self.inflation[terms, None]
+            return gains(information, products[:, 0] / np.sqrt(inflation))
+
+        return np.array(in_parallel(of_basis, range(len(bases))))
 
     def exact_gains(self, part: Part, inflation: float) -> np.ndarray:
         trial = self.trial(part)
