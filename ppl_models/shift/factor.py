@@ -100,6 +100,8 @@ class Factor:
         outcome = replace(outcome, family=stack.family)
         shift = _calibration(moments, outcome)
         stack = replace(stack, intercept=stack.intercept + shift)
+        if effects:  # that shift is for new groups, and a known one has its own level
+            effects = replace(effects, mean=effects.mean - shift)
         residual, information = outcome.working(mean + shift, dispersion.mean())
         error = float(np.sqrt(np.average(residual**2, weights=outcome.weight * information))) + 1e-9
         spread = float(np.hypot(error, mean.std()))
@@ -250,6 +252,10 @@ def _with_groups(
     doubt = 1 / (total[group] - weight + 1 / variance)
     fellows = replace(outcome, offset=outcome.offset + (pull[group] - weight * residual) * doubt)
     stack = Stack.fit(evidence, fellows, present, stack.weights, doubt)
+    mean, own, dispersion = stack(evidence)
+    effect += _calibration(
+        Moments(mean, own + doubt, dispersion, 0 * mean), replace(fellows, family=stack.family)
+    )
     return stack, GroupEffects(variance, effect[:, None], 1 / (total + 1 / variance)[:, None])
 
 
