@@ -7,7 +7,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from ...core.threads import row_blocks
 from ...learners.expansion import Part, times
-from ...learners.features import Contrasts
+from ...learners.features import Contrasts, Step
 from ...learners.laplace import Laplace
 from .evidence import MAX_LEVELS, Residuals, gains
 from .rules import Rules
@@ -45,7 +45,8 @@ def weigh_interactions(
     allowed = rules.single_axes(expansion.terms)[wanted] & (fit.information() > 0) & terms
     open_ = allowed.copy()
     for part in expansion.parts:
-        open_[np.isin(wanted, part.basis.axes), part.term] = False
+        if not isinstance(part.basis, Step):  # a line may still run beneath a step
+            open_[np.isin(wanted, part.basis.axes), part.term] = False
     variances = effect_variances(fit)
     # A term's prior odds of varying follow the share of the terms that do.
     varying = len({part.term for part in expansion.parts if not part.fixed})
