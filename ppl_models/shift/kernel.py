@@ -46,12 +46,13 @@ class Kernel:
         precision = np.append(PRIOR_STD**-2, np.ones(x.shape[1]))
 
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
+            """By the row, since L-BFGS-B's first step is the whole gradient, and would end in a corner."""
             kernel = cls.from_logs(mean + unit * step)
             loss, gradient = map(sum, zip(*(kernel.surprise(*block) for block in blocks), strict=True))
-            return loss + precision @ step**2 / 2, unit * gradient + precision * step
+            return (loss + precision @ step**2 / 2) / rows, (unit * gradient + precision * step) / rows
 
         bounds = [*(BOUNDS - PRIOR_MEAN[:, None]), *[(-4, 4)] * x.shape[1]]
-        options = {"maxiter": 25, "ftol": 1e-4, "gtol": 0.3}
+        options = {"maxiter": 25, "ftol": 1e-4, "gtol": 0.3 / rows}
         step = optimize.minimize(objective, 0 * mean, jac=True, bounds=bounds, options=options).x
         return cls.from_logs(mean + unit * step)
 

@@ -13,3 +13,13 @@ def test_known_groups_keep_their_level_where_the_large_groups_have_low_rates(rng
     model = ppl.ShiftRegressor(groups="state", exposure="people").fit(X, rng.poisson(mean))
     # A row's count is known to 3%, and the average to 0.2%. A new group's level is 30% lower.
     assert np.mean(np.log(model.predict(X) / mean)) == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.statistical
+def test_a_quiet_line_is_hedged_by_its_own_slope_beyond_the_source(rng):
+    for _ in range(12):
+        x = rng.normal(size=(100, 1))
+        model = ppl.ShiftRegressor().fit(x, x[:, 0] + 0.1 * rng.normal(size=100))
+        lower, upper = model.predict_dist([[10.0]]).interval(0.9)
+        # The line rises by about 7 beyond the source, so the interval is about 14 wide.
+        assert 7 < upper - lower < 40
