@@ -17,9 +17,11 @@ def test_known_groups_keep_their_level_where_the_large_groups_have_low_rates(rng
 
 @pytest.mark.statistical
 def test_a_quiet_line_is_hedged_by_its_own_slope_beyond_the_source(rng):
+    widths = []
     for _ in range(12):
         x = rng.normal(size=(100, 1))
         model = ppl.ShiftRegressor().fit(x, x[:, 0] + 0.1 * rng.normal(size=100))
-        lower, upper = model.predict_dist([[10.0]]).interval(0.9)
-        # The line rises by about 7 beyond the source, so the interval is about 14 wide.
-        assert 7 < upper - lower < 40
+        widths.append(np.ptp(model.predict_dist([[10.0]]).interval(0.9)))
+    # The line rises by about 7 beyond the source. One table's width is 13.7, with a deviation of 1.1.
+    assert np.median(widths) == pytest.approx(13.7, abs=2)
+    assert max(widths) < 2 * 13.7
