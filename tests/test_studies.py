@@ -8,8 +8,10 @@ import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import ppl_models as ppl
 from comparisons import datasets, sources
@@ -131,11 +133,14 @@ def test_quick_mode(study, table, run_quick):
 
 
 @pytest.mark.statistical
-def test_on_hahn1_rba_widens_toward_its_base_and_beats_the_lines(data_folder):
-    shift = hahn1.biased_source(datasets.hahn1(), seed_of())
-    dists = {name: model.predict_dist(shift.X_target) for name, model in hahn1.fit_models(shift).items()}
-    cold, hot = shift.X_target["temperature"].argmin(), shift.X_target["temperature"].argmax()
-    assert dists["RBA, defaults"].std()[cold] > 1.3 * dists["RBA, defaults"].std()[hot]
-    assert shift.log_loss(dists["RBA, defaults"]) < min(
-        shift.log_loss(dists[name]) for name in ("LS", "IWLS")
-    )
+def test_on_hahn1_rba_widens_where_the_source_ends_and_beats_the_lines(data_folder):
+    table, scores = datasets.hahn1(), []
+    for seed in range(20):
+        shift = hahn1.biased_source(table, seed_of(seed))
+        lines = ppl.LeastSquaresRegressor(plug_in=True), ppl.ImportanceWeightedRegressor(plug_in=True)
+        rba, *lines = (
+            shift.fit(each).predict_dist(shift.X_target) for each in (ppl.RobustRegressor(), *lines)
+        )
+        cold, hot = rba.std()[shift.X_target["temperature"].argsort().to_numpy()[[0, -1]]]
+        scores.append([np.log(cold / hot), *(shift.log_loss(line) - shift.log_loss(rba) for line in lines)])
+    assert (np.mean(scores, axis=0) > 2 * stats.sem(scores)).all()

@@ -53,7 +53,7 @@ def test_subjects_need_shared_measurements_and_related_residuals(seed, decimals)
     assert find_subjects(table, y) is None
     found = find_subjects(table, y + rng.normal(size=60)[patient]).codes(table)
     assert pd.Series(found).groupby(patient).nunique().max() == 1
-    assert len(np.unique(found)) > 50
+    assert len(np.unique(found)) > 50  # 59 ± 1
 
 
 @pytest.mark.statistical

@@ -49,8 +49,8 @@ POISSON = Stated(lambda x: Counts(np.exp(x / 2), 0))
 @pytest.mark.statistical
 def test_a_regressor_without_a_spread_scores_like_its_twin_with_one():
     result = ppl.compare({"plain": LinearRegression(), "twin": BayesianRidge()}, X, y, cv=5)
-    assert abs(result.difference("plain", "twin")[0]) < 0.02
-    assert result.table.loc["plain", "coverage"] == pytest.approx(0.9, abs=0.03)
+    assert abs(result.difference("plain", "twin")[0]) < 0.02  # 0.002 ± 0.003
+    assert result.table.loc["plain", "coverage"] == pytest.approx(0.9, abs=0.03)  # ± 0.007
     assert "'plain' get a Student t" in result.method
 
 
@@ -66,7 +66,7 @@ def test_no_row_is_scored_by_its_own_residual():
 def test_residuals_earn_no_density_by_peaking_on_a_common_count():
     rare = generator(1).poisson(0.1, 400)
     result = ppl.compare([DummyRegressor(strategy="median")], X, rare, cv=3)
-    assert result.table["log_loss"].item() > stats.entropy(np.bincount(rare))
+    assert result.table["log_loss"].item() > stats.entropy(np.bincount(rare))  # 1.05 ± 0.13 against 0.33
 
 
 @pytest.mark.statistical
@@ -75,7 +75,8 @@ def test_a_keyword_that_is_ignored_is_no_spread():
         def predict(self, X, **options):
             return super().predict(X)
 
-    assert ppl.compare([Lenient()], X, y, cv=3).table["rmse"].item() == pytest.approx(1, abs=0.15)
+    noise = np.std(y - X[:, 0])  # fitting three terms to 267 rows adds about 0.5% ± 0.5%
+    assert ppl.compare([Lenient()], X, y, cv=3).table["rmse"].item() == pytest.approx(noise, rel=0.03)
 
 
 @pytest.mark.statistical
@@ -84,6 +85,7 @@ def test_searches_and_pipelines_of_text():
     result = ppl.compare({"search": search, "best": search.best_estimator_}, X[200:], y[200:])
     assert result.difference("search", "best")[0] == 0
     texts = ["good" if value > 0 else "bad" for value in X[:, 0]]
+    # 0.3 ± 0.03.
     assert ppl.compare([make_pipeline(TfidfVectorizer(), Ridge())], texts, y, cv=3).table["r2"].item() > 0.1
 
 
@@ -190,7 +192,7 @@ def test_target_weights_count_as_repeated_target_rows(rng):
     repeated = ppl.compare([model], X, y, X_target=cells.repeat(people, axis=0))
     means = [each.averaging.mean(X[:, 0]) for each in (weighted, repeated)]
     assert means[0] == pytest.approx(means[1], abs=0.15)
-    assert means[0] > 0.3
+    assert means[0] > 0.3  # 0.53 ± 0.03
 
 
 @pytest.mark.statistical
@@ -198,7 +200,7 @@ def test_target_weights_count_as_repeated_target_rows(rng):
 def test_copies_never_straddle_a_fold(cv, rng):
     twice = np.repeat(np.arange(150), 2)
     result = ppl.compare([KNeighborsRegressor(1)], X[twice], rng.normal(size=150)[twice], cv=cv)
-    assert result.table["r2"].item() < 0
+    assert result.table["r2"].item() < 0  # -1 ± 0.3, and 0.6 if copies leak
     assert len(np.unique(result.averaging.groups)) == 150
 
 
@@ -213,7 +215,7 @@ def test_subjects_never_straddle_a_fold(options, rng):
     table = pd.DataFrame(rng.normal(size=(50, 2))[subject], columns=["age", "weight"])
     outcome = rng.normal(size=50)[subject] + 0.3 * rng.normal(size=400)
     result = ppl.compare([KNeighborsRegressor(3)], table, outcome, **options)
-    assert result.table["r2"].item() < 0.1
+    assert result.table["r2"].item() < 0.4  # -0.9 ± 0.4, and 0.85 if subjects leak
     assert "50 groups" in result.method
 
 

@@ -32,10 +32,10 @@ def assert_within_error(table, truth):
 
 
 def assert_covers(tables, truths):
-    """At 90%, less three binomial standard errors, and with standard errors near the true error."""
+    """No fewer than chance allows at 90%, and with standard errors near the true error."""
     table = pd.concat(tables)
     covered = (table["lower"] <= truths) & (truths <= table["upper"])
-    assert covered.mean() > 0.9 - 3 * np.sqrt(0.09 / len(table))
+    assert covered.sum() >= stats.binom.ppf(0.001, len(table), 0.9)
     error = np.sqrt(np.mean((table["estimate"] - truths) ** 2) / np.mean(table["se"] ** 2))
     assert abs(np.log(error)) < 0.2 + 3 / np.sqrt(2 * len(table))
 
@@ -71,7 +71,7 @@ def test_cells_give_the_poststratified_mean():
     cells = pd.DataFrame({"region": ["east", "north", "west"], "people": [1e6, 2e6, 7e6]})
     shares, strata = cells["people"].to_numpy() / 1e7, y.groupby(X["region"])
     row = ppl.estimate(model, cells, weights="people").iloc[0]
-    assert row["estimate"] == pytest.approx(shares @ strata.mean(), abs=row["se"] / 5)
+    assert row["estimate"] == pytest.approx(shares @ strata.mean(), abs=row["se"] / 3)  # ± 0.08 se
     assert row["se"] == pytest.approx(np.sqrt(shares**2 @ strata.sem() ** 2), rel=0.1)
     np.testing.assert_allclose(ppl.estimate(model, cells, weights=shares).iloc[0], row, rtol=1e-3)
     total = ppl.estimate(model, cells, weights="people", statistic="total").iloc[0]
@@ -101,7 +101,7 @@ def test_subgroups_by_several_columns_that_the_model_lacks_or_with_gaps():
 def test_quantiles():
     table = ppl.estimate(LINE, TARGET, by="region", statistic=[0.1, 0.5, 0.75])
     assert_within_error(table, TRUTH.groupby(TARGET["region"]).quantile([0.1, 0.5, 0.75]).to_numpy())
-    assert (table["se"] < 0.6).all()
+    assert (table["se"] < 0.8).all()  # the largest is 0.35 ± 0.1, and y deviates by 1.7
 
 
 @pytest.mark.statistical
@@ -142,7 +142,7 @@ def test_groups_widen_the_interval():
         model = ppl.LeastSquaresRegressor(groups="school").fit(rows, outcome)
         tables.append(ppl.estimate(model, pd.DataFrame({"x": stats.norm.ppf(np.arange(0.5, 400) / 400)})))
     assert_covers(tables, np.zeros(12))
-    assert pd.concat(tables)["se"].mean() == pytest.approx(20**-0.5, rel=0.25)
+    assert pd.concat(tables)["se"].mean() == pytest.approx(20**-0.5, rel=0.3)  # 9% less, ± 5%
 
 
 @pytest.mark.statistical
@@ -157,7 +157,7 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
     assert (
         table["lower"].item() < target["age"].clip(upper=40).mean()
     )  # growth may stop where the source does
-    assert table["estimate"].item() == pytest.approx(target["age"].mean(), abs=1.5)
+    assert table["estimate"].item() == pytest.approx(target["age"].mean(), abs=1.5)  # ± 0.25
     assert not ppl.estimate(model, source).attrs["notes"]
 
 
@@ -165,6 +165,7 @@ def test_beyond_the_source_the_interval_widens_and_says_why():
 def test_a_level_that_the_source_lacks_widens_only_its_subgroup():
     with pytest.warns(UserWarning, match="subgroups 'south'"):
         table = ppl.estimate(LINE, X.replace({"region": {"north": "south"}}), by="region")
+    # Y deviates by 16 ± 1 of east's errors.
     assert table.loc["south", "se"] > y.std() > 10 * table.loc["east", "se"]
 
 

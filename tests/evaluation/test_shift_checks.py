@@ -29,7 +29,7 @@ def test_other_subjects_are_no_change_in_y_given_x(rng):
         return X, X["x"] + rng.normal(size=30)[X["patient"] - first] + rng.normal(0, 0.1, 600)
 
     p = [p_value(ppl.LeastSquaresRegressor(groups="patient").fit(*visits(0)), *visits(100)) for _ in range(6)]
-    assert np.sum(np.less(p, 0.05)) <= 2
+    assert np.sum(np.less(p, 0.05)) <= 2  # more has a chance of 0.2%
 
 
 @pytest.mark.statistical

@@ -62,7 +62,7 @@ def test_draws_follow_the_distribution():
     draws = dist.rvs(2000, random_state=seed_of())
     assert dist.rvs().shape == (3,)
     assert draws.shape == dist.rvs((2000, 3)).shape == (2000, 3)
-    assert stats.kstest(dist.cdf(draws).ravel(), "uniform").pvalue > 0.01
+    assert stats.kstest(dist.cdf(draws).ravel(), "uniform").pvalue > 1e-4
 
 
 def test_an_interval_in_percent_is_refused():

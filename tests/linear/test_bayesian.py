@@ -138,7 +138,7 @@ def test_pymc_draws_from_the_prior_with_groups_and_weights():
 def test_more_columns_than_rows_samples_without_divergences():
     rng = generator(1)
     model = ppl.BayesianLinearRegressor().fit(rng.normal(size=(10, 25)), rng.normal(size=10))
-    assert model.posterior_.stats["diverging"].mean() < 0.005
+    assert model.posterior_.stats["diverging"].mean() < 0.005  # 0.0003 ± 0.0005
 
 
 @pytest.mark.statistical
@@ -147,9 +147,9 @@ def test_arviz_reads_the_tree_directly():
     X, y = correlated(60)
     tree = ppl.BayesianLinearRegressor().fit(X, y).to_datatree()
     assert list(az.summary(tree).index) == ["coef[a]", "coef[b]", "coef[c]", "intercept", "sigma"]
-    assert 2.5 < az.loo(tree).p < 9
+    assert 2.5 < az.loo(tree).p < 9  # 4.9 ± 0.4
     assert stats.kstest(az.loo_pit(tree)["out"], "uniform").pvalue > 0.001
-    assert az.psense_summary(tree)["likelihood"].min() > 0.05
+    assert az.psense_summary(tree)["likelihood"].min() > 0.05  # 0.093 ± 0.006
     for plot in (az.plot_trace, az.plot_forest, az.plot_ppc_dist, az.plot_energy):
         assert plot(tree).viz["figure"].item().axes
 

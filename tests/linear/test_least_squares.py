@@ -48,12 +48,14 @@ def test_baseline_is_equation_18():
 @pytest.mark.parametrize(("columns", "repeats"), [(20, 0), (26, 0), (40, 1)])
 def test_intervals_stay_honest_as_the_columns_use_up_the_rows(columns, repeats):
     rng, covered = generator(), []
-    for _ in range(20):
+    for _ in range(40):
         X = rng.normal(size=(130, columns))
         y, rows = X[:, 0] + rng.normal(size=130), [*range(30), *range(repeats)]
         low, high = ppl.LeastSquaresRegressor().fit(X[rows], y[rows]).predict_dist(X[30:]).interval(0.9)
         covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
-    assert np.mean(covered) > 0.78  # 0.9, less four standard errors over 20 tables
+    assert np.mean(covered) > 0.9 - 4 * 0.18 / np.sqrt(
+        40
+    )  # with 26 columns, one table's share varies by 0.18
 
 
 def test_a_column_that_varies_only_by_rounding_has_no_effect(rng):

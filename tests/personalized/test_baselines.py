@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -41,19 +42,29 @@ def test_a_regressor_recovers_its_own_kind_of_slopes(family):
 def test_a_classifier_recovers_its_own_kind_of_probabilities(family):
     truth = expit(TRUTHS[family] * (X["x"] - 3))
     model = getattr(ppl, f"{family}Classifier")(covariates="u").fit(X, truth > CHANCE)
-    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.06
+    # One slope for all rows errs by 0.13 or more.
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.085  # at worst 0.043 ± 0.011
+
+
+NOISES = {
+    "normal": stats.norm(),
+    "laplace": stats.laplace(),
+    "lopsided": stats.expon(-1),
+    "cauchy": stats.cauchy(),
+}
 
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("count", [3, 10, 40, 500])
-@pytest.mark.parametrize("noise", ["standard_normal", "standard_cauchy", "laplace", "lopsided"])
+@pytest.mark.parametrize("noise", NOISES)
 def test_spreads_cover_nine_in_ten_however_few_the_residuals(count, noise, rng):
-    shape = (60, count + 300)
-    draws = rng.exponential(size=shape) - 1 if noise == "lopsided" else getattr(rng, noise)(size=shape)
-    covered = []
-    for residuals in draws:
-        dist = Spread.fit(residuals[:count], np.zeros(count)).around(np.zeros(1), np.zeros(1))
-        covered.append(np.mean(np.abs(residuals[count:]) < dist.ppf(0.95)))
-    error = np.std(covered) / np.sqrt(len(covered))
-    assert np.mean(covered) > 0.89 - 4 * error
-    assert np.mean(covered) < 0.92 + 4 * error or count <= 10  # a few residuals only bound the spread
+    law, covered = NOISES[noise], []
+    for residuals in law.rvs((40, count), random_state=rng):
+        dist = Spread.fit(residuals, np.zeros(count)).around(np.zeros(1), np.zeros(1))
+        covered.append(np.diff(law.cdf(np.ravel(dist.interval(0.9)))))
+    error = np.std(covered, ddof=1) / np.sqrt(40)
+    # Where no t with a variance fits, a spread promises 90% only to within the error of a share of `count`.
+    slack = np.sqrt(0.9 * 0.1 / count)
+    assert np.mean(covered) > 0.9 - (slack if noise == "cauchy" else min(slack, 0.01)) - 4 * error
+    if count > 10:  # fewer only bound the spread
+        assert np.mean(covered) < 0.9 + min(slack, 0.02) + 4 * error

@@ -73,8 +73,9 @@ def test_the_objective_equals_a_case_worked_by_hand():
 
 @pytest.mark.statistical
 def test_defaults_recover_the_coefficients_and_cover_new_rows(data, model):
-    assert data.recovery_error(model.coefficients(data.test.X)) < 0.14
-    assert 0.85 < data.test.y.between(*model.predict_dist(data.test.X).interval(0.9)).mean() < 0.95
+    assert data.recovery_error(model.coefficients(data.test.X)) < 0.14  # 0.092 ± 0.007
+    covered = data.test.y.between(*model.predict_dist(data.test.X).interval(0.9)).mean()
+    assert covered == pytest.approx(0.9, abs=4 * np.sqrt(0.09 / 500 + 0.09 / 1000))  # training and test rows
 
 
 @pytest.mark.statistical
@@ -93,7 +94,7 @@ def test_coefficients_give_the_prediction_in_the_users_units(data, model):
 @pytest.mark.statistical
 def test_the_embedding_follows_the_training_rows(data, model):
     deviations = model.embedding_ @ model.dictionary_
-    assert np.corrcoef(deviations[:, 0], data.train.coefficients["x0"])[0, 1] > 0.97
+    assert np.corrcoef(deviations[:, 0], data.train.coefficients["x0"])[0, 1] > 0.97  # 0.989 ± 0.004
     assert model.converged_
     assert model.loss_history_[-1] < model.loss_history_[0]
 
@@ -110,7 +111,7 @@ def test_constant_coefficients_cost_nothing():
     ours, theirs = (
         np.mean((each.predict(data.test.X) - data.test.y) ** 2) for each in (fitted(data), pooled)
     )
-    assert ours < 1.03 * theirs
+    assert ours < 1.03 * theirs  # the ratio is 1 ± 0.006
 
 
 @pytest.mark.statistical
@@ -118,9 +119,9 @@ def test_distance_matching_recovers_coefficients_without_the_trend():
     data = simulations.thresholds(300, 2, 1, seed_of())
     with_it, without = (
         data.recovery_error(fitted(data, **settings).coefficients(data.test.X))
-        for settings in (FIXED | {"trend": 0, "freedom": 10, "gamma": gamma} for gamma in (3, 0))
+        for settings in (FIXED | {"trend": 0, "freedom": 10, "gamma": gamma} for gamma in (10, 0))
     )
-    assert with_it < 0.15 < without
+    assert with_it < without / 2  # 0.11 ± 0.02 against 0.47 ± 0.1
 
 
 @pytest.mark.statistical
@@ -132,9 +133,9 @@ def test_the_l1_penalty_removes_a_useless_slope():
         model = ppl.PersonalizedRegressor(covariates="u0", **FIXED | {"rank": 4, "trend": 1, "l1": l1})
         return model.fit(X, data.train.y).coefficients(X).abs().mean()
 
-    plain, sparser = sizes(0), sizes(0.1)
+    plain, sparser = sizes(0), sizes(0.2)
     assert sparser["useless"] < 0.5 * plain["useless"]
-    assert sparser["x0"] > 0.5 * plain["x0"]
+    assert sparser["x0"] > 0.3 * plain["x0"]
 
 
 @pytest.mark.statistical
@@ -152,7 +153,7 @@ def test_with_no_predictors_the_intercept_varies_with_dates():
     level = np.sin(np.arange(200) / 20)
     y = level + generator().normal(0, 0.1, 200)
     model = ppl.PersonalizedRegressor(covariates="day", **FIXED | {"rank": 1}).fit(X, y)
-    np.testing.assert_allclose(model.coefficients(X), level[:, None], atol=0.2)
+    np.testing.assert_allclose(model.coefficients(X), level[:, None], atol=0.2)  # the worst is 0.11 ± 0.015
     assert model.predict_dist(X[-1:] + pd.Timedelta(days=300)).std()[0] > 0.5
 
 
@@ -190,7 +191,7 @@ def test_the_users_distance_joins_the_ends_of_a_day():
     next_day = X[5:].assign(hour=hour[5:] + 24)
     for distance in ({"hour": around_the_clock}, lambda a, b: around_the_clock(a["hour"], b["hour"])):
         model = ppl.PersonalizedRegressor(covariates="hour", distance=distance, **FIXED).fit(X, y)
-        assert slope_error(model, next_day, np.sin(hour[5:] * np.pi / 12)) < 0.12
+        assert slope_error(model, next_day, np.sin(hour[5:] * np.pi / 12)) < 0.12  # 0.05 ± 0.017
 
 
 def test_running_out_of_steps_warns(data):

@@ -67,7 +67,7 @@ def test_a_warp_straightens_a_skew_and_has_an_inverse_and_a_slope_everywhere(see
     z = generator(seed).normal(size=300)
     values = standard(sign * np.exp(z))
     warp = Warp.to_normal(values)
-    assert sign * np.corrcoef(warp(values), z)[0, 1] > 0.97
+    assert sign * np.corrcoef(warp(values), z)[0, 1] > 0.97  # 0.997 ± 0.003
     np.testing.assert_allclose(warp.inverse(warp(10 * z)), 10 * z, atol=1e-9)
     np.testing.assert_allclose(
         (warp(10 * z + 1e-7) - warp(10 * z - 1e-7)) / 2e-7, warp.slope(10 * z), rtol=1e-3

@@ -26,9 +26,10 @@ GRID = np.linspace(-1, 2, 7)[:, None]
 @pytest.mark.parametrize("target_rows", [2000, 500])
 def test_two_unit_normals_give_x_minus_a_half(method, target_rows, rng):
     ratio = ppl.DensityRatio(method).fit(rng.normal(size=(2000, 1)), rng.normal(1, size=(target_rows, 1)))
-    np.testing.assert_allclose(
-        ratio.log_weight(GRID), GRID[:, 0] - 0.5, atol=0.45 if method == "kde" else 0.3
-    )
+    # With a square term, the error is about 1.3 / √rows at the centre and 4 / √rows at the grid's ends.
+    error = (1.3 + 1.2 * (GRID[:, 0] - 0.5) ** 2) / np.sqrt(target_rows)
+    smoothing = 0.15 if method == "kde" else 0
+    np.testing.assert_array_less(abs(ratio.log_weight(GRID) - (GRID[:, 0] - 0.5)), 4 * error + smoothing)
 
 
 def test_a_given_penalty_is_scikit_learns_logistic_regression(rng):
@@ -42,24 +43,25 @@ def test_a_given_penalty_is_scikit_learns_logistic_regression(rng):
 @pytest.mark.statistical
 @pytest.mark.parametrize("method", METHODS, ids=str)
 def test_noise_in_many_columns_is_no_shift(method, rng):
-    source, target = rng.normal(size=(1000, 132)), rng.normal(size=(200, 132))
-    ratio = ppl.DensityRatio(method).fit(source, target)
-    assert not ratio.shifted_
-    np.testing.assert_allclose(ratio.log_weight(np.r_[source, target]), 0)
+    tables = rng.normal(size=(3, 480, 132))
+    ratios = [ppl.DensityRatio(method).fit(rows[:400], rows[400:]) for rows in tables]
+    assert sum(ratio.shifted_ for ratio in ratios) <= 1  # at a rate of 2%, more has a chance of 0.1%
+    for ratio, rows in zip(ratios, tables, strict=True):
+        assert ratio.log_weight(rows).any() == ratio.shifted_
 
 
 @pytest.mark.statistical
 def test_false_alarms_are_rare_and_one_shifted_column_of_many_is_found(rng):
     draws = [(rng.normal(size=(300, 40)), rng.normal(size=(100, 40))) for _ in range(50)]
-    assert (
-        sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 4
-    )  # at a rate of 2%, more has a chance of 0.3%
+    # At a rate of 2%, more has a chance of 0.3%.
+    assert sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 4
     assert all(ppl.DensityRatio().fit(s, t + np.eye(40)[0]).shifted_ for s, t in draws[:10])
 
 
 @pytest.mark.statistical
 def test_kernels_see_a_change_of_spread(rng):
     ratio = ppl.DensityRatio("kde").fit(rng.normal(size=(2000, 1)), rng.normal(0, 2, size=(2000, 1)))
+    # The worst error is 0.12 ± 0.05.
     np.testing.assert_allclose(ratio.log_weight(GRID), 3 / 8 * GRID[:, 0] ** 2 - np.log(2), atol=0.3)
 
 
@@ -123,8 +125,8 @@ def test_biased_split_narrows_the_source_and_leaves_the_target():
     source, target = ppl.biased_split(np.c_[X, X[:, 0], np.ones(6000)], 100, random_state=seed_of(1))
     assert len(set(source) | set(target)) == 3100
     # The product of N(0, 1) and N(seed, 0.3) has variance 0.3 / 1.3.
-    np.testing.assert_allclose(X[source].var(axis=0), 0.3 / 1.3, rtol=0.4)
-    np.testing.assert_allclose(X[target].var(axis=0), 1, rtol=0.1)
+    np.testing.assert_allclose(X[source].var(axis=0), 0.3 / 1.3, rtol=4 * np.sqrt(2 / 100))
+    np.testing.assert_allclose(X[target].var(axis=0), 1, rtol=4 * np.sqrt(2 / 3000))
 
 
 @pytest.mark.statistical
@@ -133,6 +135,7 @@ def test_rare_levels_in_a_small_target_are_no_shift(target_rows, rng):
     draws = [
         pd.DataFrame({"town": pd.Categorical(rng.integers(0, 150, 500 + target_rows))}) for _ in range(10)
     ]
+    # At a rate of 2%, more has a chance of 0.1%.
     assert sum(ppl.DensityRatio().fit(rows[:500], rows[500:]).shifted_ for rows in draws) <= 2
 
 
@@ -150,7 +153,7 @@ def test_the_default_follows_two_columns_among_idle_ones(block):
     source, target = rng.normal(size=(2000, 15)), rng.multivariate_normal(np.zeros(15), covariance, 2000)
     truth = stats.multivariate_normal(cov=covariance).logpdf(target) - stats.norm.logpdf(target).sum(axis=1)
     error = ppl.DensityRatio().fit(source, target).log_weight(target) - truth
-    assert np.sqrt(np.mean(error**2)) < truth.std() / 2
+    assert np.sqrt(np.mean(error**2)) < truth.std() / 2  # 0.14 ± 0.03 against 0.32
 
 
 @pytest.mark.statistical
@@ -161,6 +164,7 @@ def test_an_idle_category_does_not_blunt_the_weights(rng):
         ).assign(town=lambda rows: "t" + rows["town"])
         for mean in (0, 0.4)
     )
+    # The gap is 0.02 ± 0.005.
     assert weights_of(source, target) @ source["age"] == pytest.approx(target["age"].mean(), abs=0.05)
 
 
@@ -189,19 +193,21 @@ def test_sampling_weights_define_both_populations(method, rng):
     source, target = rng.normal(size=(2, 2000, 1))
     tilts = {"sample_weight": np.exp(-source[:, 0] / 2), "target_weight": 1e6 * np.exp(target[:, 0] / 2)}
     ratio = ppl.DensityRatio(method).fit(source, target, **tilts)
+    # The worst error is 0.1 ± 0.05.
     np.testing.assert_allclose(ratio.log_weight([[-1], [0], [1]]), [-1, 0, 1], atol=0.3)
 
 
 @pytest.mark.statistical
 def test_copies_of_rows_are_no_evidence_of_a_shift():
     draws = generator().normal(size=(10, 2, 200, 4)).repeat(6, axis=2)
+    # At a rate of 2%, more has a chance of 0.1%.
     assert sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in draws) <= 2
 
 
 @pytest.mark.statistical
 def test_a_large_table_is_sampled_without_loss():
     source, target = generator().normal([[[0]], [[0.1]]], size=(2, 300_000, 2))
-    np.testing.assert_allclose(weights_of(source, target) @ source, 0.1, atol=0.02)
+    np.testing.assert_allclose(weights_of(source, target) @ source, 0.1, atol=0.02)  # ± 0.004
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)

@@ -152,7 +152,7 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
     x = rng.normal(size=(2000, 8))
     model = ppl.ImportanceWeightedRegressor(flattening="cv", density_ratio=lambda rows: 1.5 * rows[:, 0])
     assert model.fit(x, x[:, 0] ** 2 + rng.normal(0, 0.1, 2000)).flattening_ >= 0.6
-    # About one small table in ten chooses more.
+    # About one small table in ten chooses more, so five of nine have a chance of 0.1%.
     chosen = [model.fit(few, few[:, 0] + rng.normal(size=60)).flattening_ for few in np.split(x[:540], 9)]
     assert np.median(chosen) <= 0.4
 
@@ -160,6 +160,7 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
 @pytest.mark.statistical
 @pytest.mark.parametrize("noise", [1, 0.1, 0.01])
 def test_without_shift_the_defaults_are_as_sharp_as_the_noise(noise, rng):
-    x = rng.normal(size=(200, 5))
-    model = ppl.RobustRegressor().fit(x, x.sum(axis=1) + rng.normal(0, noise, 200))
-    np.testing.assert_allclose(model.predict_dist(x).std(), noise, rtol=0.12)
+    x, errors = rng.normal(size=(200, 5)), rng.normal(0, noise, 200)
+    model = ppl.RobustRegressor().fit(x, x.sum(axis=1) + errors)
+    # The line's own uncertainty adds 1.5% to the sample's noise, and its six terms make that ± 0.9%.
+    assert model.predict_dist(x).std().mean() == pytest.approx(1.015 * errors.std(), rel=0.04)
