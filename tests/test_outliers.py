@@ -43,7 +43,7 @@ def test_a_small_group_with_far_outcomes_is_learned(model):
     X.loc[X.index[X["site"] == "site 7"][:4], "site"] = "site 8"
     assert far_outcomes(y + 100 * (X["site"] == "site 7").to_numpy()).sum() == 6
     fitted = fit(model, X, y + 100 * (X["site"] == "site 7").to_numpy())
-    assert fitted.predict_dist(new).median()[7] > 80
+    assert fitted.predict_dist(new).median()[7] > 70  # 99 ± 7, and 0 if left out
 
 
 def test_rows_that_are_left_out_are_named_and_can_still_be_diagnosed():
@@ -96,7 +96,8 @@ def test_long_tails_are_seldom_far(rng):
         rng.negative_binomial(1, 0.3, (100, 30)),
     ]
     draws.append((rng.random((100, 500)) < 0.1) * rng.lognormal(0, 1.5, (100, 500)))
-    assert all(sum(far_outcomes(y).any() for y in each) <= 2 for each in draws)
+    # Pareto tails have the highest rate, 0.8%, at which more has a chance of 0.1%.
+    assert all(sum(far_outcomes(y).any() for y in each) <= 4 for each in draws)
 
 
 @pytest.mark.statistical

@@ -81,6 +81,7 @@ def test_the_targets_outcomes_reach_the_fit_only_on_request():
     some = target.assign(y=target["y"].where(target.index < 30))
     for option, bias in [("", -3), ("--learn-from-target", 0)]:
         run(f"shift s.csv t.csv --outcome y --suggest 4 {option}", s=source, t=some)
+        # ± 0.1.
         assert (result("predictions")["prediction"] - target["y"])[30:].mean() == pytest.approx(bias, abs=0.7)
     assert result("to-label")["y"].isna().tolist() == [True] * 4
 
@@ -95,7 +96,7 @@ def test_gaps_and_codes_leave_no_row_unpredicted(capsys):
     fitted = result("predictions")
     assert len(result("comparison")) == 3
     assert fitted.notna().all(axis=None)
-    assert fitted["std"][[1, 2]].min() > 1.3 * fitted["std"][5:].median()
+    assert fitted["std"][[1, 2]].min() > 1.2 * fitted["std"][5:].median()  # 2 ± 0.2 times
     run("predict out/model.ppl t.csv")
     pd.testing.assert_frame_equal(result("predictions"), fitted, atol=1e-3)
     assert "far outside" not in capsys.readouterr().err
@@ -112,7 +113,7 @@ def test_an_identifier_that_repeats_is_the_group_and_new_rows_need_none(capsys):
     known = result("predictions")
     assert list(known)[:3] == ["input row", "patient_id", "visit_id"]
     run("predict out/model.ppl new.csv", new=table[["x", "sex"]])
-    assert (result("predictions")["std"] > 2 * known["std"]).all()
+    assert (result("predictions")["std"] > 2 * known["std"]).all()  # 3.6 ± 0.3 times
 
 
 @pytest.mark.statistical

@@ -75,8 +75,8 @@ def test_a_keyword_that_is_ignored_is_no_spread():
         def predict(self, X, **options):
             return super().predict(X)
 
-    noise = np.std(y - X[:, 0])  # fitting three terms to 267 rows adds about 0.5% ± 0.5%
-    assert ppl.compare([Lenient()], X, y, cv=3).table["rmse"].item() == pytest.approx(noise, rel=0.03)
+    noise = np.std(y - X[:, 0])  # fitting three terms to 267 rows adds 1% ± 0.7%
+    assert ppl.compare([Lenient()], X, y, cv=3).table["rmse"].item() == pytest.approx(noise, rel=0.04)
 
 
 @pytest.mark.statistical

@@ -39,11 +39,12 @@ def test_the_level_and_the_slopes_are_judged_apart(kind, varying):
     y = 2 * X["dose"] + X["age"] * (X["dose"] if varying == "slope" else 1) + NOISE
     diagnosis = ppl.diagnose(kind(covariates=COVARIATES).fit(X, y))
     if varying == "level":
-        assert diagnosis["personalization"].value < 0.03
+        assert diagnosis["personalization"].value < 0.03  # -0.01 ± 0.006
         assert "varies with age" in diagnosis["level"].message
     else:
         assert diagnosis["personalization"].level == "ok"
-        assert diagnosis["personalization"].value == pytest.approx(np.log(2) / 2, abs=0.15)
+        # The slope halves the variance. A rival with heavy tails regains 0.12 of that gain, ± 0.03.
+        assert np.log(2) / 2 - 0.12 - 4 * 0.03 < diagnosis["personalization"].value < np.log(2) / 2 + 4 * 0.03
 
 
 @pytest.mark.statistical
@@ -176,7 +177,7 @@ def test_loo_agrees_with_folds_and_the_report_opens_for_each_family(family):
     x, y = X[:250], OUTCOMES[family][:250]
     loo, folds = ppl.compare([model.fit(x, y)], cv="loo"), ppl.compare([model], x, y, cv=5)
     names = ["log_loss", "brier" if family == "classes" else "crps"]
-    np.testing.assert_allclose(loo.table[names], folds.table[names], atol=0.05)
+    np.testing.assert_allclose(loo.table[names], folds.table[names], atol=0.05)  # 0.013 ± 0.01
     assert "ratio" in loo.to_html()
     ppl.plot_embedding(model)
 

@@ -30,6 +30,7 @@ def table(rng, rows, share=0.1, code=999, shift=0.0):
     return X.assign(heat=X["heat"].mask(coded, code)), y
 
 
+@pytest.mark.statistical
 @every_line
 def test_a_code_bends_neither_the_line_nor_its_intervals(rng, model, tmp_path):
     (X, y), (new, y_new) = table(rng, 1000), table(rng, 2000, share=0.5)
@@ -64,6 +65,7 @@ def test_a_real_far_dose_is_plain_least_squares(doses, response):
     np.testing.assert_allclose(model.coefficients_, np.polyfit(dose, y, 1), atol=1e-9)
 
 
+@pytest.mark.statistical
 def test_codes_at_both_ends_do_not_hide_each_other(rng):
     X, y = table(rng, 1000)
     X.loc[:49, "heat"] = -999
@@ -77,6 +79,7 @@ def test_the_papers_forms_take_the_rows_as_given(rng):
     np.testing.assert_allclose(model.coefficients_, np.linalg.lstsq(X.assign(one=1), y)[0])
 
 
+@pytest.mark.statistical
 def test_a_code_does_not_hide_a_shift(rng):
     (X, y), target = table(rng, 2000), table(rng, 2000, shift=0.5)[0]
     model, plain = ppl.RobustRegressor().fit(X, y, X_target=target), X[X["heat"] < 999]
@@ -84,6 +87,7 @@ def test_a_code_does_not_hide_a_shift(rng):
     assert slope == pytest.approx(0.5 / 0.64, abs=0.25)  # its error is 0.05
 
 
+@pytest.mark.statistical
 def test_loo_scores_rows_with_a_code_as_predictions_do(rng):
     X, y = table(rng, 400)
     model = clone(LINES[1]).fit(X, y)
@@ -91,6 +95,7 @@ def test_loo_scores_rows_with_a_code_as_predictions_do(rng):
     assert loo == pytest.approx(-model.predict_dist(X).logpdf(y).mean(), abs=0.03)  # 4 parameters in 400 rows
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kind", [ppl.PopulationRegressor, ppl.VaryingCoefficientRegressor])
 def test_distance_matchings_baselines_are_not_bent_either(rng, kind):
     X, y = table(rng, 600, share=0.03)

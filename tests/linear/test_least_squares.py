@@ -53,9 +53,8 @@ def test_intervals_stay_honest_as_the_columns_use_up_the_rows(columns, repeats):
         y, rows = X[:, 0] + rng.normal(size=130), [*range(30), *range(repeats)]
         low, high = ppl.LeastSquaresRegressor().fit(X[rows], y[rows]).predict_dist(X[30:]).interval(0.9)
         covered.append(np.mean((low < y[30:]) & (y[30:] < high)))
-    assert np.mean(covered) > 0.9 - 4 * 0.18 / np.sqrt(
-        40
-    )  # with 26 columns, one table's share varies by 0.18
+    # With 26 columns, one table's share varies by 0.18.
+    assert np.mean(covered) > 0.9 - 4 * 0.18 / np.sqrt(40)
 
 
 def test_a_column_that_varies_only_by_rounding_has_no_effect(rng):

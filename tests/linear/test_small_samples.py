@@ -61,6 +61,7 @@ def noise_grows_with_the_weights(rng):
     return None, x[:, None], x + np.exp(x / 2) * rng.normal(size=60), np.exp(1.5 * x)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("simulate", [four_groups, noise_grows_with_the_weights])
 def test_intervals_cover(rng, simulate):
     fits, covered = 200, 0
@@ -71,6 +72,7 @@ def test_intervals_cover(rng, simulate):
     assert covered >= stats.binom.ppf(1e-3, fits, 0.9)
 
 
+@pytest.mark.statistical
 def test_rbas_penalty_does_not_take_its_intervals_off_a_real_effect(rng):
     fits, covered = 40, 0
     for _ in range(fits):
@@ -80,6 +82,7 @@ def test_rbas_penalty_does_not_take_its_intervals_off_a_real_effect(rng):
     assert covered >= stats.binom.ppf(1e-3, fits, 0.9)
 
 
+@pytest.mark.statistical
 def test_a_row_or_a_group_with_its_own_indicator_keeps_an_interval(rng):
     X = pd.DataFrame({"x": rng.normal(size=60), "own": np.arange(60) == 0})
     y, plain = rng.normal(size=60), ppl.LeastSquaresRegressor()

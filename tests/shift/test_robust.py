@@ -162,5 +162,5 @@ def test_cross_validation_weights_a_curve_and_flattens_a_line():
 def test_without_shift_the_defaults_are_as_sharp_as_the_noise(noise, rng):
     x, errors = rng.normal(size=(200, 5)), rng.normal(0, noise, 200)
     model = ppl.RobustRegressor().fit(x, x.sum(axis=1) + errors)
-    # The line's own uncertainty adds 1.5% to the sample's noise, and its six terms make that ± 0.9%.
-    assert model.predict_dist(x).std().mean() == pytest.approx(1.015 * errors.std(), rel=0.04)
+    # The penalty and the line's own uncertainty add 2.5% to the sample's noise, ± 0.9%.
+    assert model.predict_dist(x).std().mean() == pytest.approx(1.025 * errors.std(), rel=0.04)

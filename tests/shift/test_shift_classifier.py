@@ -22,7 +22,8 @@ def sample(rows, classes, seed, shift=0.0):
 def test_its_probabilities_are_near_the_truth(classes):
     (x, y, _), (new, _, truth) = sample(500, classes, 0), sample(1000, classes, 1, shift=0.5)
     model = ppl.ShiftClassifier().fit(x, y, new)
-    assert special.rel_entr(truth, model.predict_proba(new)).sum(axis=1).mean() < 0.02 * classes
+    # With three classes, 0.046 ± 0.011. The class shares alone have 0.3.
+    assert special.rel_entr(truth, model.predict_proba(new)).sum(axis=1).mean() < 0.03 * classes
     np.testing.assert_allclose(
         model.held_out_.mean(axis=0), (y[:, None] == model.classes_).mean(axis=0), atol=0.02
     )

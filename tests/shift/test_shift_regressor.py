@@ -22,10 +22,16 @@ def coverage(dist, y):
     return np.mean(abs(dist.cdf(y) - mass * generator().random(len(y)) - 0.5) < 0.45)
 
 
-# Each truth, its number of columns, and the most nats by which the model may trail it.
+def assert_calibrated(dist, y, training_rows):
+    """The training rows set the widths, so their sampling error counts beside that of the new rows."""
+    assert coverage(dist, y) == pytest.approx(0.9, abs=3.5 * np.sqrt(0.09 / training_rows + 0.09 / len(y)))
+
+
+# Each truth, its number of columns, and the most nats by which the model may trail it: the usual
+# gap and four of its errors, which are 0.01 to 0.03.
 TRUTHS = {
     "line": (lambda x: stats.norm(2 * x[:, 0] - x[:, 1], 0.5), 3, 0.1),
-    "almost no noise": (lambda x: stats.norm(2 * x[:, 0] - x[:, 1], 0.01), 3, 0.15),
+    "almost no noise": (lambda x: stats.norm(2 * x[:, 0] - x[:, 1], 0.01), 3, 0.2),
     "nothing to learn": (lambda x: stats.norm(0 * x[:, 0]), 20, 0.1),
     "uneven noise": (lambda x: stats.norm(x[:, 0], 0.3 * np.exp(0.7 * x[:, 1])), 3, 0.2),
     "skewed": (lambda x: stats.lognorm(0.5, scale=np.exp(wave(x))), 3, 0.2),
@@ -43,27 +49,36 @@ def test_without_a_shift_it_is_calibrated_and_near_the_truth(name):
     model = ppl.ShiftRegressor().fit(x, truth(x).rvs(random_state=seed_of()))
     dist = model.predict_dist(new)
     assert (truth(new).logpdf(y_new) - dist.logpdf(y_new)).mean() < allowed
-    assert 0.85 < coverage(dist, y_new) < 0.95
+    assert_calibrated(dist, y_new, 250)
     assert (model.shift_, model.converged_) == (0, True)
+
+
+def fit_shifted(rng):
+    x = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", "b", "idle"])
+    y = wave(x.to_numpy()) + rng.normal(0, 0.2, 200)
+    target = pd.DataFrame(rng.normal([1.5, 0, 0], size=(1000, 3)), range(5, 1005), x.columns)
+    return ppl.ShiftRegressor().fit(x, y, target), target
 
 
 @pytest.fixture(scope="module")
 def shifted():
-    x = pd.DataFrame(rows(200), columns=["a", "b", "idle"])
-    y = wave(x.to_numpy()) + 0.2 * rows(200, 1, seed=2)[:, 0]
-    target = pd.DataFrame(rows(1000, seed=1) + np.array([1.5, 0, 0]), range(5, 1005), x.columns)
-    return ppl.ShiftRegressor().fit(x, y, target), target
+    return fit_shifted(generator())
 
 
 @pytest.mark.statistical
-def test_it_widens_and_falls_back_where_the_source_ends(shifted):
-    model, target = shifted
-    y = wave(target.to_numpy()) + 0.2 * rows(1000, 1, seed=3)[:, 0]
-    dist, inside, outside = model.predict_dist(target), target["a"] < 1, target["a"] > 3
-    lower, upper = dist.interval(0.9)
-    assert (upper - lower)[outside].mean() > 2 * (upper - lower)[inside].mean()
-    assert model.fallback(target)[outside].mean() > model.fallback(target)[inside].mean()
-    assert min(coverage(dist[part.to_numpy()], y[part]) for part in (inside, outside)) > 0.85
+def test_it_widens_and_falls_back_where_the_source_ends(rng):
+    growth, covered = [], []
+    for _ in range(12):
+        model, target = fit_shifted(rng)
+        y = wave(target.to_numpy()) + rng.normal(0, 0.2, 1000)
+        dist, (inside, outside) = model.predict_dist(target), np.array([target["a"] < 1, target["a"] > 3])
+        widths, fallback = np.ptp(dist.interval(0.9), axis=0), model.fallback(target)
+        assert fallback[outside].mean() > fallback[inside].mean()
+        growth.append(widths[outside].mean() / widths[inside].mean())
+        covered.append([coverage(dist[part], y[part]) for part in (inside, outside)])
+    assert np.mean(growth) > 2  # 4.2 ± 0.3
+    # One table's share varies by 0.02 inside, and by 0.13 outside, where all rows share the curve's error.
+    np.testing.assert_array_less(0.9 - 3 * np.array([0.02, 0.13]) / np.sqrt(12), np.mean(covered, axis=0))
 
 
 @pytest.mark.statistical
@@ -74,8 +89,9 @@ def test_what_it_reports_matches_the_simulation(shifted):
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     np.testing.assert_allclose(weights.mean(), model.weights_)
     assert model.relevance_.sort_values().index.tolist() == ["idle", "b", "a"]
-    assert model.shift_ == pytest.approx(2 * stats.norm.cdf(1.5 / 2) - 1, abs=0.08)
-    assert 0.2 < model.unexplained_ * model.y_scale_ < 0.3  # the noise, and some error in the curve
+    assert model.shift_ == pytest.approx(2 * stats.norm.cdf(1.5 / 2) - 1, abs=4 * 0.03)
+    # The noise of 0.2, and some error in the curve.
+    assert model.unexplained_ * model.y_scale_ == pytest.approx(0.22, abs=4 * 0.012)
 
 
 @pytest.mark.statistical
@@ -91,14 +107,15 @@ def test_far_away_it_covers_both_a_line_that_goes_on_and_one_that_stops(told):
 
 
 @pytest.mark.statistical
-def test_near_duplicates_do_not_make_it_sure_of_new_clusters():
-    def clusters(count, size, seed):
-        rng = generator(seed)
+def test_near_duplicates_do_not_make_it_sure_of_new_clusters(rng):
+    def clusters(count, size):
         x = np.repeat(rng.normal(size=(count, 5)), size, axis=0) + rng.normal(0, 0.02, (count * size, 5))
         return x, x[:, 0] + np.repeat(rng.normal(0, 0.7, count), size) + rng.normal(0, 0.05, len(x))
 
-    new, y_new = clusters(1000, 1, seed=1)
-    assert coverage(ppl.ShiftRegressor().fit(*clusters(50, 6, seed=0)).predict_dist(new), y_new) > 0.8
+    new, y_new = clusters(1000, 1)
+    shares = [coverage(ppl.ShiftRegressor().fit(*clusters(50, 6)).predict_dist(new), y_new) for _ in range(6)]
+    # 50 clusters give 0.84, short of 0.9, and one table's share varies by 0.045.
+    assert np.mean(shares) > 0.84 - 3.5 * 0.045 / np.sqrt(6)
 
 
 def test_ties_earn_no_more_density_than_certainty_would():
@@ -113,7 +130,9 @@ def test_the_zeros_of_a_censored_outcome_have_their_probability():
     dist = ppl.ShiftRegressor().fit(x, np.maximum(x[:, 0] + rows(400, 1, seed=1)[:, 0], 0)).predict_dist(new)
     assert dist.is_mass(0).all()
     assert (dist.ppf(0.001) >= 0).all()
-    assert abs(dist.pdf(0) - stats.norm.cdf(-new[:, 0])).mean() < 0.06
+    assert (
+        abs(dist.pdf(0) - stats.norm.cdf(-new[:, 0])).mean() < 0.09
+    )  # 0.033 ± 0.015; one share for all has 0.25
 
 
 def test_three_rows_are_enough():
@@ -135,14 +154,16 @@ UNEVEN = {
 @pytest.mark.statistical
 @pytest.mark.filterwarnings("ignore:The outcome")
 @pytest.mark.parametrize("name", UNEVEN)
-def test_predictions_average_to_the_sample_mean(name):
+def test_predictions_average_to_the_sample_mean(name, rng):
     shares = []
-    for seed in range(3):
-        x = rows(400, 2, seed=seed)
-        y = UNEVEN[name](generator(seed + 9), x[:, 0])
-        new = x + 0.2 * rows(400, 2, seed=seed + 5)
+    for _ in range(3):
+        x = rng.normal(size=(400, 2))
+        y = UNEVEN[name](rng, x[:, 0])
+        new = x + rng.normal(0, 0.2, x.shape)
         shares.append(ppl.ShiftRegressor().fit(x, y).predict(new).mean() / y.mean())
-    assert np.mean(shares) == pytest.approx(1, abs=0.07)
+    # One table's share is 0.98 ± 0.03, but 0.94 ± 0.07 where 40 rows have one of a few prices.
+    lean, error = (0.06, 0.07) if name == "a few prices" else (0.02, 0.03)
+    assert np.mean(shares) == pytest.approx(1, abs=lean + 3 * error / np.sqrt(3))
 
 
 @pytest.mark.statistical
@@ -153,7 +174,7 @@ def test_a_line_that_holds_is_followed_into_the_target():
         y = x[:, 0] + rows(400, 1, seed=seed + 20)[:, 0]
         line = np.polyval(np.polyfit(x[:, 0], y, 1), target[:, 0])
         gaps.append(np.mean(ppl.ShiftRegressor().fit(x, y, target).predict(target) - line))
-    assert abs(np.mean(gaps)) < 0.15
+    assert abs(np.mean(gaps)) < 0.2  # 0.06 ± 0.035, of a shift of 1.5
 
 
 @pytest.mark.statistical
@@ -166,7 +187,7 @@ def test_the_hedge_widens_a_skewed_outcome_and_leaves_its_mean():
     )
     np.testing.assert_allclose(hedged.predict(new), sure.predict(new), rtol=2e-3)
     widths = [np.ptp(each.predict_dist(new).interval(0.9), axis=0) for each in (sure, hedged)]
-    assert np.median(widths[1] / widths[0]) > 1.3
+    assert np.median(widths[1] / widths[0]) > 1.15  # 1.45 ± 0.075
 
 
 @pytest.mark.statistical
@@ -196,8 +217,8 @@ def test_each_family_is_near_the_truth(family):
     dist = ppl.ShiftRegressor(family=family).fit(x, source.rvs(random_state=seed_of())).predict_dist(new)
     y = truth.rvs(random_state=seed_of(1))
     best = truth.logpmf(y) if dist.is_mass(y).all() else truth.logpdf(y)
-    assert np.mean(best - dist.logpdf(y)) < 0.1
-    assert 0.85 < coverage(dist, y) < 0.95
+    assert np.mean(best - dist.logpdf(y)) < 0.1  # at worst 0.034 ± 0.017
+    assert_calibrated(dist, y, 400)
 
 
 @pytest.mark.statistical
@@ -205,7 +226,7 @@ def test_a_count_is_proportional_to_its_exposure(rng):
     X = pd.DataFrame({"a": rng.normal(size=400), "years": rng.uniform(0.2, 5, 400)})
     model = ppl.ShiftRegressor(exposure="years").fit(X, rng.poisson(X["years"] * np.exp(0.5 * X["a"])))
     short, long = model.predict(pd.DataFrame({"a": 0.0, "years": [1, 30]}))
-    assert short == pytest.approx(1, abs=0.2)
+    assert short == pytest.approx(1, abs=0.2)  # ± 0.04
     assert long == pytest.approx(30 * short, rel=1e-3)
 
 
@@ -215,7 +236,7 @@ def test_sampling_weights_move_the_mean_to_the_population():
     oversampled = rng.random(600) < 0.5
     y, weight = x[:, 0] + 2 * oversampled + rng.normal(0, 0.5, 600), np.where(oversampled, 1, 4)
     model = ppl.ShiftRegressor().fit(x, y, sample_weight=weight)
-    assert np.mean(model.predict(x) - x[:, 0]) == pytest.approx(0.4, abs=0.12)
+    assert np.mean(model.predict(x) - x[:, 0]) == pytest.approx(0.4, abs=4 * 0.04)  # unweighted, 1
 
 
 @pytest.mark.statistical
@@ -227,8 +248,8 @@ def test_known_groups_are_predicted_sharply_and_new_ones_widely():
     model = ppl.ShiftRegressor(groups="id").fit(X[seen & early], y[seen & early])
     known, new = model.predict_dist(X[seen & ~early]), model.predict_dist(X[~seen].drop(columns="id"))
     assert np.std(known.mean() - y[seen & ~early]) < 0.4
-    assert 0.82 < coverage(known, y[seen & ~early]) < 0.96
-    assert 0.82 < coverage(new, y[~seen]) < 0.97
+    assert 0.82 < coverage(known, y[seen & ~early]) < 0.96  # 0.9 ± 0.011
+    assert 0.82 < coverage(new, y[~seen]) < 0.97  # 0.93 ± 0.01
 
 
 @pytest.mark.statistical
@@ -238,8 +259,8 @@ def test_a_gap_widens_the_interval_by_what_it_hides(in_training):
     y = x[:, 0] + x[:, 1] + rng.normal(0, 0.3, 1400)
     model = ppl.ShiftRegressor().fit(np.where(rng.random((400, 2)) < in_training, np.nan, x[:400]), y[:400])
     whole, gapped = model.predict_dist(x[400:]), model.predict_dist(x[400:] * [1, np.nan])
-    assert 0.84 < coverage(gapped, y[400:]) < 0.96
-    assert gapped.std().mean() > 2 * whole.std().mean()
+    assert coverage(gapped, y[400:]) == pytest.approx(0.915, abs=0.07)  # slightly wide, ± 0.02
+    assert gapped.std().mean() > 2 * whole.std().mean()  # 3.3 ± 0.2 times or more
 
 
 @pytest.mark.statistical
@@ -248,7 +269,7 @@ def test_held_out_predictions_follow_the_rows_and_know_nothing_of_noise():
     twice, weight = np.tile(range(200), 2), np.tile(np.arange(200) > 0, 2)
     held = ppl.ShiftRegressor().fit(x[twice], (3 * x[:, 0] + noise)[twice], sample_weight=weight).held_out_
     np.testing.assert_array_equal(held[:200], held[200:])
-    assert np.std(held[:200] - 3 * x[:, 0]) < 0.4
+    assert np.std(held[:200] - 3 * x[:, 0]) < 0.4  # 0.16 ± 0.05
     assert np.std(held[:200] - 3 * x[:, 0] - noise) > 0.95 * noise.std()
 
 
@@ -259,7 +280,7 @@ def test_boosting_sharpens_a_step_in_many_rows():
     model = ppl.ShiftRegressor().fit(x, step(x) + 0.3 * rows(4000, 1, seed=2)[:, 0])
     process = model.factors_[0].experts(model._inputs(model._read(new))).means[0]
     alone = model.y_center_ + model.y_scale_ * process
-    assert np.std(model.predict(new) - step(new)) < 0.85 * np.std(alone - step(new))
+    assert np.std(model.predict(new) - step(new)) < 0.85 * np.std(alone - step(new))  # 0.62 ± 0.05 times
 
 
 @pytest.mark.statistical
@@ -276,8 +297,9 @@ def test_a_few_labels_reveal_a_drift():
     dist = model.fit(
         x, y, target, y_target=np.where(np.isin(range(600), chosen), truth, np.nan)
     ).predict_dist(target)
-    assert abs(np.mean(dist.mean() - truth)) < 0.3
-    assert 0.8 < coverage(dist, truth) < 0.99
+    assert abs(np.mean(dist.mean() - truth)) < 0.3  # 0.1 ± 0.05
+    assert coverage(dist, truth) > 0.85  # 0.95 ± 0.02
+    assert dist.std().mean() < 1  # the drift is learned, not only hedged
     assert len(model.held_out_) == 200
 
 

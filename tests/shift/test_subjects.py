@@ -29,6 +29,7 @@ def in_years(X):
     return X.assign(age=(50 + 10 * X["age"]).round())
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", ["auto", "logistic", "quadratic", "kde"])
 def test_other_subjects_of_one_population_are_no_shift(rng, method):
     found = 0
@@ -39,11 +40,13 @@ def test_other_subjects_of_one_population_are_no_shift(rng, method):
     assert found <= FEW
 
 
+@pytest.mark.statistical
 def test_evident_subjects_need_no_identifier(rng):
     tables = [[patients(rng).drop(columns="id") for _ in range(2)] for _ in range(FITS)]
     assert sum(ppl.DensityRatio().fit(*pair).shifted_ for pair in tables) <= FEW
 
 
+@pytest.mark.statistical
 def test_a_model_and_its_diagnosis_know_its_groups(rng):
     weighted = reported = 0
     for _ in range(FITS):
@@ -56,6 +59,7 @@ def test_a_model_and_its_diagnosis_know_its_groups(rng):
     assert reported <= FEW
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("method", ["auto", "logistic"])
 def test_few_groups_do_not_hide_a_shift_within_them(rng, method):
     source, target = patients(rng, 0, 5, 200), patients(rng, 100, 5, 200, dose=0.7)
@@ -64,12 +68,14 @@ def test_few_groups_do_not_hide_a_shift_within_them(rng, method):
     assert np.polyfit(source["dose"], log_weight, 1)[0] == pytest.approx(0.7, abs=0.25)  # its error is 0.05
 
 
+@pytest.mark.statistical
 def test_a_change_in_the_shares_of_the_same_groups_is_a_shift(rng):
     sites = [rng.choice(4, 500, p=shares) for shares in ([0.4, 0.3, 0.2, 0.1], [0.1, 0.2, 0.3, 0.4])]
     tables = [np.c_[site, rng.normal(size=500)] for site in sites]
     assert ppl.DensityRatio().fit(*tables, groups=sites[0], target_groups=sites[1]).shifted_
 
 
+@pytest.mark.statistical
 def test_the_design_effect_is_kishs(rng):
     unit, is_target = np.arange(20_000) // 10, np.repeat([0.0, 1.0], 10_000)
     correlation = np.array([0, 0.5, 1])
