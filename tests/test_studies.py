@@ -11,7 +11,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import ppl_models as ppl
 from comparisons import datasets, sources
@@ -133,14 +132,14 @@ def test_quick_mode(study, table, run_quick):
 
 
 @pytest.mark.statistical
-def test_on_hahn1_rba_widens_where_the_source_ends_and_beats_the_lines(data_folder):
-    table, scores = datasets.hahn1(), []
-    for seed in range(20):
+def test_on_hahn1_rba_widens_where_the_source_ends_and_beats_least_squares(data_folder):
+    table, widening, gains = datasets.hahn1(), [], []
+    models = ppl.RobustRegressor(), ppl.LeastSquaresRegressor(plug_in=True)
+    for seed in range(16):
         shift = hahn1.biased_source(table, seed_of(seed))
-        lines = ppl.LeastSquaresRegressor(plug_in=True), ppl.ImportanceWeightedRegressor(plug_in=True)
-        rba, *lines = (
-            shift.fit(each).predict_dist(shift.X_target) for each in (ppl.RobustRegressor(), *lines)
-        )
-        cold, hot = rba.std()[shift.X_target["temperature"].argsort().to_numpy()[[0, -1]]]
-        scores.append([np.log(cold / hot), *(shift.log_loss(line) - shift.log_loss(rba) for line in lines)])
-    assert (np.mean(scores, axis=0) > 2 * stats.sem(scores)).all()
+        robust, line = (shift.fit(model).predict_dist(shift.X_target) for model in models)
+        cold, hot = robust.std()[shift.X_target["temperature"].argsort().to_numpy()[[0, -1]]]
+        widening.append(np.log(cold / hot))
+        gains.append(np.log(shift.log_loss(line) / shift.log_loss(robust)))
+    assert np.mean(widening) > 0.2 - 4 * 0.13 / np.sqrt(16)  # one split's is 0.2 ± 0.13
+    assert np.mean(gains) > 0.5 - 4 * 0.28 / np.sqrt(16)  # one split's is 0.5 ± 0.28

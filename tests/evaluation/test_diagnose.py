@@ -70,7 +70,7 @@ def test_a_stuck_chain_gets_one_notice():
 def test_an_influential_row(rows):
     x = population(rows, 1)[0]
     outcome = x["b"] + generator().normal(size=rows)
-    x.loc[7, "a"], outcome[7] = 150, 150  # nine standard errors from the slope of the other 79 rows
+    x.loc[7, "a"], outcome[7] = 20, 40  # among 80 rows, Pareto k is then 1.8 ± 0.1
     finding = ppl.diagnose(ppl.BayesianLinearRegressor().fit(x, outcome))["pareto_k"]
     assert finding.level == "problem"
     assert "positions 7 " in finding.advice

@@ -130,9 +130,8 @@ def test_the_zeros_of_a_censored_outcome_have_their_probability():
     dist = ppl.ShiftRegressor().fit(x, np.maximum(x[:, 0] + rows(400, 1, seed=1)[:, 0], 0)).predict_dist(new)
     assert dist.is_mass(0).all()
     assert (dist.ppf(0.001) >= 0).all()
-    assert (
-        abs(dist.pdf(0) - stats.norm.cdf(-new[:, 0])).mean() < 0.09
-    )  # 0.033 ± 0.015; one share for all has 0.25
+    # The error is 0.033 ± 0.015, and that of one share for all rows 0.25.
+    assert abs(dist.pdf(0) - stats.norm.cdf(-new[:, 0])).mean() < 0.09
 
 
 def test_three_rows_are_enough():
