@@ -40,7 +40,7 @@ FIRST_FITS = {
 
 
 def personalized(options: argparse.Namespace) -> None:
-    """The Bayesian personalized fit. `bam`'s is the CPU time of its fit alone, as R measures it."""
+    """The Bayesian personalized fit. `bam` has one thread, and its time is R's own for the fit alone."""
     if options.quick:
         return
     case = thresholds(2500, 10, 5)
@@ -66,7 +66,8 @@ def _fit_times(task: Task, with_bam: bool, rows: int = TRAINING_ROWS) -> pd.Seri
     }
     seconds = best_of(calls, repeats=1)[["s", "CPU s"]].unstack()
     if with_bam:
-        seconds["CPU s", "bam"] = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])[0].seconds
+        (fit,) = mgcv.run([bayesian_peers.mgcv_job(task, train, train[:1])])
+        seconds["s", "bam"] = seconds["CPU s", "bam"] = fit.seconds
     return seconds
 
 

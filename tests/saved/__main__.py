@@ -18,7 +18,7 @@ COVARIATES = ["age", "site", "seen"]
 
 
 def with_every_option():
-    """Models whose files hold what the defaults do not: a family, groups, gaps, priors and many classes."""
+    """Models whose files hold what the defaults do not: a family, groups, gaps, codes, priors and classes."""
     import pymc as pm
 
     X, signal = mixed_table(120)
@@ -38,6 +38,8 @@ def with_every_option():
     )
     yield "counts", regressor.fit(X, counts)
     yield "classes", ppl.BayesianPersonalizedClassifier(covariates=COVARIATES, draws=50).fit(X, classes)
+    yield "score", ppl.BayesianPersonalizedRegressor(covariates=COVARIATES, draws=50).fit(X, classes + 1)
+    yield "codes", ppl.LeastSquaresRegressor().fit(X.fillna({"dose": 999}), signal)
 
 
 def with_defaults():
