@@ -31,6 +31,7 @@ class Family:
     has_dispersion: ClassVar[bool] = True
     # Whether the rows can vary more than the family says, in which case the posterior widens to match.
     may_be_overdispersed: ClassVar[bool] = True
+    keeps_total: ClassVar[bool] = False  # whether η is the mean itself, fitted by a working likelihood
     least_noise: ClassVar[float] = 0.0  # the least share of the family's variance that the rows can have
 
     @classmethod

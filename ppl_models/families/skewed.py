@@ -72,6 +72,7 @@ class Skewed(Family):
     bounds: Bounds = field(default_factory=Bounds)
 
     name, link_name = "auto", "identity"
+    keeps_total = True
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:

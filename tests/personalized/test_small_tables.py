@@ -1,4 +1,4 @@
-"""What a small table, a score or a wrong family could hide."""
+"""What a small table, a score, a skewed outcome or a wrong family could hide."""
 
 import warnings
 
@@ -40,3 +40,15 @@ def test_the_poisson_family_says_when_counts_vary_too_much_for_it(rng):
         model.fit(X, rng.poisson(mean * rng.gamma(2, 0.5, 200)))
     with warnings.catch_warnings(action="error", category=UserWarning):
         model.fit(X, rng.poisson(mean))
+
+
+@pytest.mark.statistical
+def test_weights_that_follow_the_noise_do_not_lower_a_skewed_total(rng):
+    ratios = []
+    for _ in range(5):
+        X = pd.DataFrame(rng.normal(size=(600, 2)), columns=["x", "u"])
+        y = (rng.random(600) < 0.3) * np.exp(0.5 * X["x"] + rng.normal(size=600))
+        model = ppl.BayesianPersonalizedRegressor(covariates=["u"]).fit(X, y)
+        ratios.append(model.predict(X).mean() / y.mean())
+    # The lines keep the total exactly. A forest, in few of the tables, moves it a little.
+    assert np.median(ratios) == pytest.approx(1, abs=0.005)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from ...data.sample import Data, evidence_weights
 from ...families.base import Family
@@ -259,14 +260,20 @@ def _heeded(fit: Laplace, family: Family, dispersion: Dispersion, eta: np.ndarra
 def _levelled(latent: Latent, fit: Laplace) -> Latent:
     """A normal posterior about the mode overstates rare events and rates, because the link is convex.
 
-    So the level is shifted to keep their total as it is at the mode (van Niekerk and Rue 2024).
+    So the level is shifted to keep their total as it is at the mode (van Niekerk and Rue 2024). Weights that
+    follow the noise miss a skewed outcome's total too. That gap is closed, and counts as the level's error.
     """
-    rows = slice(LEVEL_ROWS)
-    eta, weight = fit.eta[:, rows], fit.weight[rows]
+    rows, family, expansion = slice(LEVEL_ROWS), fit.family, fit.expansion
+    eta, weight, root = fit.eta[:, rows], fit.weight[rows], latent.root
     variance = latent.moments(fit.inputs[rows], None if fit.group is None else fit.group[rows])[1]
-    wanted = np.average(fit.family.inverse_link(eta), 1, weight)
-    shift = fit.family.level_shift(wanted, eta, variance, fit.dispersion[rows], weight)
-    return replace(latent, origin=latent.origin + shift)
+    wanted = np.average(family.inverse_link(eta), 1, weight)
+    if family.keeps_total:
+        gap, lines = np.average(family.statistics(fit.y) - fit.eta, 1, fit.weight), slice(expansion.terms)
+        wanted, root = wanted + gap, root.copy()
+        error = np.append(np.zeros(expansion.terms - 1), gap)
+        root[lines, lines] = linalg.rq(np.column_stack([root[lines, lines], error]), mode="economic")[0]
+    shift = family.level_shift(wanted, eta, variance, fit.dispersion[rows], weight)
+    return replace(latent, origin=latent.origin + shift, root=root)
 
 
 def _averages(expansion: Expansion, inputs: Inputs, weight: np.ndarray) -> np.ndarray:
