@@ -123,7 +123,7 @@ def test_nothing_varies_where_nothing_does(uneven):
         probabilities.extend(fitted.variation_probability_)
         spread = fitted.predict_dist(X.assign(u0=[0.1, 0.9] * 300)).std()
         ratios.append(np.log(spread[1::2].mean() / spread[::2].mean()))
-    assert np.mean(probabilities) < 0.25  # 0.11 ± 0.03
+    assert np.mean(probabilities) < 0.25  # at most 0.14 ± 0.035
     assert np.sum(np.greater(probabilities, 0.9)) <= 2  # at a rate of 1%, more has a chance of 0.2%
     # One table's log ratio varies by 0.16, and the prior shrinks it by 0.1.
     assert np.mean(ratios) == pytest.approx(2.4 * uneven, abs=0.1 + 3 * 0.16 / np.sqrt(5))

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import statsmodels.api as sm
 
 import ppl_models as ppl
 
 
+@pytest.mark.statistical
 def test_a_slope_that_rests_on_a_few_noisy_rows_is_as_uncertain_as_by_hc3(rng):
     ratios = []
     for _ in range(12):
@@ -18,6 +20,7 @@ def test_a_slope_that_rests_on_a_few_noisy_rows_is_as_uncertain_as_by_hc3(rng):
     assert 0.85 < np.median(ratios) < 1.25  # the model's own errors are about 0.6 of HC3's
 
 
+@pytest.mark.statistical
 def test_the_subjects_own_trends_are_no_effect_of_a_placebo_over_time(rng):
     subject, alarms = np.repeat(np.arange(24), 12), []
     X = pd.DataFrame({"placebo": subject % 2, "week": np.tile(np.arange(12) - 5.5, 24), "subject": subject})

@@ -88,14 +88,18 @@ def test_draws_are_joint_and_agree_with_the_intervals(rng):
 
 @pytest.mark.statistical
 def test_ratios_and_marginal_effects_of_a_rate(rng):
-    X, eta = trial(1500, rng, 0)
-    y = rng.poisson(np.exp(eta))
-    model = Regressor(covariates=COVARIATES, family="poisson", vary=False, nonlinear=False).fit(X, y)
+    ratios = []
+    for _ in range(3):  # the median of three, since a curve chosen by chance can move a slope by its error
+        X, eta = trial(1500, rng, 0)
+        y = rng.poisson(np.exp(eta))
+        model = Regressor(covariates=COVARIATES, family="poisson", vary=False, nonlinear=False).fit(X, y)
+        margins = smf.poisson("y ~ dose + smokes", X.assign(y=y)).fit(disp=0).get_margeff(dummy=True)
+        found = model.effects(scale="outcome").loc[["smokes[yes]", "dose"]]
+        ratios.append([found["estimate"] / margins.margeff, error(found) / margins.margeff_se])
+    estimates, errors = np.median(ratios, axis=0)
+    np.testing.assert_allclose(estimates, 1, atol=0.1)  # ± 0.02
+    np.testing.assert_allclose(errors, 1, atol=0.25)  # 1.08 ± 0.04
     np.testing.assert_allclose(model.summary(scale="ratio").iloc[:, :3], np.exp(model.summary().iloc[:, :3]))
-    margins = smf.poisson("y ~ dose + smokes", X.assign(y=y)).fit(disp=0).get_margeff(dummy=True)
-    found = model.effects(scale="outcome").loc[["smokes[yes]", "dose"]]
-    np.testing.assert_allclose(found["estimate"], margins.margeff, rtol=0.1)  # ± 2%
-    np.testing.assert_allclose(error(found), margins.margeff_se, rtol=0.35)  # 8% wider, ± 7%
     assert not model.variation_probability_.drop("intercept").any()
 
 

@@ -11,8 +11,6 @@ import ppl_models as ppl
 
 Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
 LOG = sm.families.links.Log()
-# One table in twenty gets a remainder by chance, which moves a slope from the GLM's by up to its error.
-LINES = {"covariates": "u", "nonlinear": False}
 
 
 def table(rows, rng):
@@ -28,11 +26,17 @@ def errors(summary):
     return ((summary["upper"] - summary["lower"]) / 3.29).to_numpy()
 
 
-def assert_agrees(summary, estimates, standard_errors, rtol=0.15):
-    """A part that is chosen by chance, or the weak prior, moves an estimate by a fraction of its error."""
+def distances(summary, estimates, standard_errors):
+    """How far the estimates are from a reference, in its standard errors, and the log ratio of the errors."""
     estimates, standard_errors = np.ravel(estimates), np.ravel(standard_errors)
-    assert np.abs((summary["estimate"] - estimates) / standard_errors).max() < 0.6
-    np.testing.assert_allclose(errors(summary), standard_errors, rtol=rtol)
+    return (summary["estimate"] - estimates) / standard_errors, np.log(errors(summary) / standard_errors)
+
+
+def assert_agree(found):
+    """The median of three tables, since in one of thirty a curve chosen by chance moves a slope by its error."""
+    gaps, log_ratios = np.median(found, axis=0)
+    assert np.abs(gaps).max() < 0.5  # the weak prior moves an estimate by 0.1 ± 0.1
+    assert np.abs(log_ratios).max() < 0.15  # errors that heed the residuals differ by 0.03 ± 0.03
 
 
 OUTCOMES = {
@@ -54,10 +58,13 @@ OUTCOMES = {
 @pytest.mark.statistical
 @pytest.mark.parametrize("family", OUTCOMES)
 def test_where_nothing_varies_a_family_is_its_glm(family, rng):
-    (X, eta), (draw, reference) = table(1500, rng), OUTCOMES[family]
-    y = draw(eta, rng)
-    model, glm = Regressor(**LINES, family=family).fit(X, y), reference(y, design(X)).fit(disp=0)
-    assert_agrees(model.summary(), glm.params[:3], glm.bse[:3])
+    (draw, reference), found = OUTCOMES[family], []
+    for _ in range(3):
+        X, eta = table(1500, rng)
+        y = draw(eta, rng)
+        model, glm = Regressor(covariates="u", family=family).fit(X, y), reference(y, design(X)).fit(disp=0)
+        found.append(distances(model.summary(), glm.params[:3], glm.bse[:3]))
+    assert_agree(found)
     new, eta = table(3000, rng)
     dist, y = model.predict_dist(new), np.asarray(draw(eta, rng))
     # The randomized probability integral transform is uniform, for counts too.
@@ -78,15 +85,18 @@ def test_student_t_noise_gives_the_slopes_of_maximum_likelihood(rng):
 
 @pytest.mark.statistical
 def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
-    X, eta = table(2500, rng)
-    zero = rng.random(2500) < expit(-eta)
-    y = np.where(zero, 0, rng.gamma(3, np.exp(eta) / 3))
-    model = Regressor(**LINES, family="hurdle_gamma").fit(X, y)
-    fits = (
-        sm.GLM(y[~zero], design(X)[~zero], sm.families.Gamma(LOG)).fit(),
-        sm.Logit(zero, design(X)).fit(disp=0),
-    )
-    assert_agrees(model.summary(), [each.params for each in fits], [each.bse for each in fits])
+    found = []
+    for _ in range(3):
+        X, eta = table(2500, rng)
+        zero = rng.random(2500) < expit(-eta)
+        y = np.where(zero, 0, rng.gamma(3, np.exp(eta) / 3))
+        model = Regressor(covariates="u", family="hurdle_gamma").fit(X, y)
+        fits = (
+            sm.GLM(y[~zero], design(X)[~zero], sm.families.Gamma(LOG)).fit(),
+            sm.Logit(zero, design(X)).fit(disp=0),
+        )
+        found.append(distances(model.summary(), [each.params for each in fits], [each.bse for each in fits]))
+    assert_agree(found)
     assert model.summary().index[3] == "a: zero"
     assert model.predict_dist(X).pdf(0).mean() == pytest.approx(zero.mean(), abs=0.01)
 
@@ -94,33 +104,42 @@ def test_a_hurdle_is_a_gamma_and_a_logistic_regression(rng):
 @pytest.mark.statistical
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_classifier_is_a_multinomial_logit(classes, rng):
-    X, eta = table(2500, rng)
-    y = np.argmax(
-        np.column_stack([0 * eta, 2 * eta, -eta])[:, :classes] + rng.gumbel(size=(2500, classes)), axis=1
-    )
-    reference = sm.MNLogit(y, design(X)).fit(disp=0)
-    assert_agrees(Classifier(**LINES).fit(X, y).summary(), reference.params.T, reference.bse.T)
+    found = []
+    for _ in range(3):
+        X, eta = table(2500, rng)
+        logits = np.column_stack([0 * eta, 2 * eta, -eta])[:, :classes]
+        y = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+        model, reference = Classifier(covariates="u").fit(X, y), sm.MNLogit(y, design(X)).fit(disp=0)
+        found.append(distances(model.summary(), reference.params.T, reference.bse.T))
+    assert_agree(found)
 
 
 @pytest.mark.statistical
 def test_an_exposure_multiplies_the_mean(rng):
-    X, eta = table(1000, rng)
-    X["years"] = rng.uniform(0.2, 9, 1000)
-    y = rng.poisson(X["years"] * np.exp(eta))
-    model = Regressor(**LINES, family="poisson", exposure="years").fit(X, y)
-    glm = sm.Poisson(y, design(X), exposure=X["years"]).fit(disp=0)
-    assert_agrees(model.summary(), glm.params, glm.bse)
+    found = []
+    for _ in range(3):
+        X, eta = table(1000, rng)
+        X["years"] = rng.uniform(0.2, 9, 1000)
+        y = rng.poisson(X["years"] * np.exp(eta))
+        model = Regressor(covariates="u", family="poisson", exposure="years").fit(X, y)
+        glm = sm.Poisson(y, design(X), exposure=X["years"]).fit(disp=0)
+        found.append(distances(model.summary(), glm.params, glm.bse))
+    assert_agree(found)
     np.testing.assert_allclose(model.predict(X.assign(years=2 * X["years"])), 2 * model.predict(X), rtol=1e-6)
 
 
 @pytest.mark.statistical
 def test_sampling_weights_give_the_sandwich_whatever_their_scale(rng):
-    X, eta = table(1500, rng)
-    y, weight = eta + rng.normal(size=1500), rng.lognormal(0, 0.7, 1500)
-    reference = sm.WLS(y, design(X), weight).fit(cov_type="HC1")
-    small, large = (Regressor(**LINES).fit(X, y, sample_weight=k * weight).summary() for k in (1, 1000))
-    assert_agrees(small, reference.params, reference.bse)
-    pd.testing.assert_frame_equal(small, large, rtol=1e-5)
+    found = []
+    for _ in range(3):
+        X, eta = table(1500, rng)
+        y, weight = eta + rng.normal(size=1500), rng.lognormal(0, 0.7, 1500)
+        reference = sm.WLS(y, design(X), weight).fit(cov_type="HC1")
+        summary = Regressor(covariates="u").fit(X, y, sample_weight=weight).summary()
+        found.append(distances(summary, reference.params, reference.bse))
+    assert_agree(found)
+    scaled = Regressor(covariates="u").fit(X, y, sample_weight=1000 * weight).summary()
+    pd.testing.assert_frame_equal(summary, scaled, rtol=1e-5)
 
 
 def subjects(rng):
@@ -175,16 +194,15 @@ def test_a_missing_predictor_is_averaged_over_given_the_others(gaps_in_training,
 @pytest.mark.parametrize("kind", ["mostly zeros", "long tail", "rare payouts"])
 def test_the_average_prediction_is_the_samples_mean(kind, rng):
     shares = []
-    for _ in range(4):
+    for _ in range(5):
         X, eta = table(600, rng)
         y = np.exp(eta + rng.normal(size=600)) * (rng.random(600) < (0.15 if kind == "mostly zeros" else 1))
         y[:12] = 5000 if kind == "rare payouts" else y[:12]
         dist = Regressor(covariates="u").fit(X, y).predict_dist(X)
         assert dist.ppf(0.001).min() >= 0
         shares.append(dist.mean().mean() / y.mean())
-    # With mostly zeros, one table's share is 0.974 ± 0.03.
-    lean = 0.026 if kind == "mostly zeros" else 0
-    assert np.mean(shares) == pytest.approx(1, abs=lean + 3.3 * 0.03 / np.sqrt(4))
+    # With mostly zeros, most shares are within 0.03 of 1, but about one table in twenty is off by 0.4.
+    assert np.median(shares) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.statistical

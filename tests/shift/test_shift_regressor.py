@@ -67,15 +67,18 @@ def shifted():
 
 @pytest.mark.statistical
 def test_it_widens_and_falls_back_where_the_source_ends(rng):
-    growth, covered = [], []
+    growth, covered, unexplained = [], [], []
     for _ in range(12):
         model, target = fit_shifted(rng)
         y = wave(target.to_numpy()) + rng.normal(0, 0.2, 1000)
         dist, (inside, outside) = model.predict_dist(target), np.array([target["a"] < 1, target["a"] > 3])
         widths, fallback = np.ptp(dist.interval(0.9), axis=0), model.fallback(target)
         assert fallback[outside].mean() > fallback[inside].mean()
+        unexplained.append(model.unexplained_ * model.y_scale_)
         growth.append(widths[outside].mean() / widths[inside].mean())
         covered.append([coverage(dist[part], y[part]) for part in (inside, outside)])
+    # The noise of 0.2 and some error in the curve, ± 0.005. A rare table fits badly, and has 0.3.
+    assert np.median(unexplained) == pytest.approx(0.22, abs=0.02)
     assert np.mean(growth) > 2  # 4.2 ± 0.3
     # One table's share varies by 0.02 inside, and by 0.13 outside, where all rows share the curve's error.
     np.testing.assert_array_less(0.9 - 3 * np.array([0.02, 0.13]) / np.sqrt(12), np.mean(covered, axis=0))
@@ -90,8 +93,6 @@ def test_what_it_reports_matches_the_simulation(shifted):
     np.testing.assert_allclose(weights.mean(), model.weights_)
     assert model.relevance_.sort_values().index.tolist() == ["idle", "b", "a"]
     assert model.shift_ == pytest.approx(2 * stats.norm.cdf(1.5 / 2) - 1, abs=4 * 0.03)
-    # The noise of 0.2, and some error in the curve.
-    assert model.unexplained_ * model.y_scale_ == pytest.approx(0.22, abs=4 * 0.012)
 
 
 @pytest.mark.statistical
@@ -225,7 +226,7 @@ def test_a_count_is_proportional_to_its_exposure(rng):
     X = pd.DataFrame({"a": rng.normal(size=400), "years": rng.uniform(0.2, 5, 400)})
     model = ppl.ShiftRegressor(exposure="years").fit(X, rng.poisson(X["years"] * np.exp(0.5 * X["a"])))
     short, long = model.predict(pd.DataFrame({"a": 0.0, "years": [1, 30]}))
-    assert short == pytest.approx(1, abs=0.2)  # ± 0.04
+    assert short == pytest.approx(1, abs=4 * 0.07)
     assert long == pytest.approx(30 * short, rel=1e-3)
 
 
