@@ -13,7 +13,7 @@ from scipy import linalg
 from ...core.graphs import Tensor
 from ...data.sample import Data, evidence_weights
 from ...learners.expansion import Part
-from ...learners.features import Inputs
+from ...learners.features import Inputs, Step
 from .law import Law
 
 
@@ -134,7 +134,8 @@ def _average_lines(
 def _variation(name: str, part: Part, inputs: Inputs, averages: np.ndarray, unit: float, obs: str) -> Tensor:
     pm.modelcontext(None).add_coord(f"{name}_feature", np.arange(part.rank))
     features = pm.Data(f"{name}_features", part.features(inputs) - averages, dims=(obs, f"{name}_feature"))
-    spread = unit * np.sqrt(part.variance) if part.fixed else pm.HalfCauchy(f"{name}_sd", unit)
+    known = part.fixed or isinstance(part.basis, Step)  # one weight's own scale would only make a funnel
+    spread = unit * np.sqrt(part.variance) if known else pm.HalfCauchy(f"{name}_sd", unit)
     standard = pm.Normal(f"{name}_z", dims=f"{name}_feature")
     return features @ pm.Deterministic(f"{name}_weights", spread * standard, dims=f"{name}_feature")
 
