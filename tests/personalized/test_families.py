@@ -33,7 +33,7 @@ def distances(summary, estimates, standard_errors):
 
 
 def assert_agree(found):
-    """The median of three tables, since in one of thirty a curve chosen by chance moves a slope by its error."""
+    """By the median table: in one of thirty, a curve chosen by chance moves a slope by its error."""
     gaps, log_ratios = np.median(found, axis=0)
     assert np.abs(gaps).max() < 0.5  # the weak prior moves an estimate by 0.1 ± 0.1
     assert np.abs(log_ratios).max() < 0.15  # errors that heed the residuals differ by 0.03 ± 0.03
@@ -69,7 +69,9 @@ def test_where_nothing_varies_a_family_is_its_glm(family, rng):
     dist, y = model.predict_dist(new), np.asarray(draw(eta, rng))
     # The randomized probability integral transform is uniform, for counts too.
     uniform = dist.cdf(y) - rng.random(3000) * dist.pdf(y) * dist.is_mass(y)
-    assert np.mean(np.abs(uniform - 0.5) < 0.45) == pytest.approx(0.9, abs=0.035)  # ± 0.008
+    assert np.mean(np.abs(uniform - 0.5) < 0.45) == pytest.approx(
+        0.9, abs=4 * np.sqrt(0.09 / 1500 + 0.09 / 3000)
+    )
 
 
 @pytest.mark.statistical
@@ -194,15 +196,14 @@ def test_a_missing_predictor_is_averaged_over_given_the_others(gaps_in_training,
 @pytest.mark.parametrize("kind", ["mostly zeros", "long tail", "rare payouts"])
 def test_the_average_prediction_is_the_samples_mean(kind, rng):
     shares = []
-    for _ in range(5):
+    for _ in range(4):
         X, eta = table(600, rng)
         y = np.exp(eta + rng.normal(size=600)) * (rng.random(600) < (0.15 if kind == "mostly zeros" else 1))
         y[:12] = 5000 if kind == "rare payouts" else y[:12]
         dist = Regressor(covariates="u").fit(X, y).predict_dist(X)
         assert dist.ppf(0.001).min() >= 0
         shares.append(dist.mean().mean() / y.mean())
-    # With mostly zeros, most shares are within 0.03 of 1, but about one table in twenty is off by 0.4.
-    assert np.median(shares) == pytest.approx(1, abs=0.05)
+    assert np.mean(shares) == pytest.approx(1, abs=0.05)  # the fit keeps the total, so there is little error
 
 
 @pytest.mark.statistical

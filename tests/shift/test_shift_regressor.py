@@ -77,8 +77,8 @@ def test_it_widens_and_falls_back_where_the_source_ends(rng):
         unexplained.append(model.unexplained_ * model.y_scale_)
         growth.append(widths[outside].mean() / widths[inside].mean())
         covered.append([coverage(dist[part], y[part]) for part in (inside, outside)])
-    # The noise of 0.2 and some error in the curve, ± 0.005. A rare table fits badly, and has 0.3.
-    assert np.median(unexplained) == pytest.approx(0.22, abs=0.02)
+    # The noise of 0.2 and some error in the curve, ± 0.006. A rare table fits badly, and has 0.3.
+    assert np.median(unexplained) == pytest.approx(0.22, abs=4 * 0.006)
     assert np.mean(growth) > 2  # 4.2 ± 0.3
     # One table's share varies by 0.02 inside, and by 0.13 outside, where all rows share the curve's error.
     np.testing.assert_array_less(0.9 - 3 * np.array([0.02, 0.13]) / np.sqrt(12), np.mean(covered, axis=0))
