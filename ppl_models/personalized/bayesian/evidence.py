@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from ...core.threads import in_parallel
 from ...learners import sandwich
 from ...learners.expansion import Part, times
 from ...learners.features import Basis, Contrasts
@@ -38,21 +37,12 @@ def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
     return max(1, int((information > max(floor, min(MIN_INFORMATION, information[0] / 50))).sum()))
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A part's information, its eigenvalues and their scores, given the first `explained` directions."""
-
-    information: np.ndarray
-    spectrum: np.ndarray
-    scores: np.ndarray
-    explained: int
-
-
 @dataclass(eq=False)
 class Residuals:
     """A fit's working rows. Their precision is I − groupedᵀ grouped − explained explainedᵀ.
 
-    A term's scores count for less by its design effect, in `inflation`.
+    A term's scores count for less by its design effect, in `inflation`. `tried` holds each part's
+    information from its last trial, and how many columns `explained` had then.
     """
 
     fit: Laplace
@@ -61,7 +51,7 @@ class Residuals:
     explained: np.ndarray
     inflation: np.ndarray
     residual: np.ndarray = field(init=False)
-    tried: dict[Part, Trial] = field(default_factory=dict)
+    tried: dict[Part, tuple[np.ndarray, int]] = field(default_factory=dict)
     along: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
@@ -132,33 +122,22 @@ class Residuals:
         probes = self.unexplained(noise) + self.explained[:, : len(prior)] @ pulled
         outcomes = np.column_stack([self.residual, probes]).astype(np.float32)
         levers = self.levers[:, terms, None].astype(np.float32)
-        weighted = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1))
-
-        def of_basis(k: int) -> np.ndarray:
-            products = weighted.T @ fit.inputs.features(bases[k]).astype(np.float32)
+        weighted, rough = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1)), []
+        for basis, is_evidence in zip(bases, by_group, strict=True):
+            products = weighted.T @ fit.inputs.features(basis).astype(np.float32)
             products = products.astype(float).reshape(len(terms), PROBES + 1, -1)
             information = np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES)
-            inflation = 1.0 if by_group[k] else self.inflation[terms, None]
-            return gains(information, products[:, 0] / np.sqrt(inflation))
-
-        return np.array(in_parallel(of_basis, range(len(bases))))
+            inflation = 1.0 if is_evidence else self.inflation[terms, None]
+            rough.append(gains(information, products[:, 0] / np.sqrt(inflation)))
+        return np.array(rough)
 
     def exact_gains(self, part: Part, inflation: float) -> np.ndarray:
-        trial = self.trial(part)
-        return gains(trial.spectrum, trial.scores / np.sqrt(inflation))
-
-    def trial(self, part: Part) -> Trial:
-        """Only what was absorbed since the part's last trial is projected out anew."""
-        last = self.tried.get(part)
-        if last and last.explained == self.explained.shape[1]:
-            return last
         columns = self.columns(part)
-        overlap = self.explained[:, last.explained if last else 0 :].T @ columns
-        information = (last.information if last else self._information(columns)) - overlap.T @ overlap
-        spectrum, rotation = np.linalg.eigh(information)
-        scores = self.residual @ columns @ rotation
-        self.tried[part] = Trial(information, spectrum, scores, self.explained.shape[1])
-        return self.tried[part]
+        known, count = self.tried.get(part) or (self._information(columns), 0)
+        overlap = self.explained[:, count:].T @ columns
+        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
+        information, rotation = np.linalg.eigh(self.tried[part][0])
+        return gains(information, self.residual @ columns @ rotation / np.sqrt(inflation))
 
     def absorb(self, part: Part) -> None:
         """Account for a new part without refitting the others' variances."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.notices import progress
-from ...core.threads import in_parallel
 from ...families.base import Family
 from ...learners.dispersion import LOWEST, Dispersion
 from ...learners.expansion import Part
@@ -72,7 +71,6 @@ class Search:
         gained, added, parts = 0.0, 0, self.expansion.parts
         best_of_term: dict[int, float] = {}
         self.log_odds = {part: odds for part, odds in self.log_odds.items() if part in parts}
-        in_parallel(state.trial, candidates)
         while queue:
             loss, k, seen = heapq.heappop(queue)
             part = candidates[k]
