@@ -229,8 +229,7 @@ class Model(BaseEstimator):
         codes = {j: own for j, own in codes_in(table).items() if j in ordinary}
         predictors = self._predictor_positions(table) if codes and not self._takes_gaps else ()
         gaps = {j: own for j, own in codes.items() if j not in predictors}
-        for j, own in gaps.items():
-            _warn_of_code(table.names[j], own, "It is read as a missing value.")
+        _warn_of_codes(table, gaps, "It is read as a missing value.")
         return with_gaps_for(table, gaps) if gaps else table, {j: codes[j] for j in codes if j not in gaps}
 
     def _fit_around(self, codes: dict[int, list[float]], table: Table, y: np.ndarray) -> None:
@@ -239,9 +238,8 @@ class Model(BaseEstimator):
             pairs = [(j, code) for j, own in codes.items() for code in own]
             self.design_ = CodedDesign.around(self.design_, table, y, pairs)
         filled = dict(self.design_.codes) if isinstance(self.design_, CodedDesign) else {}
-        for j, own in codes.items():
-            action = "It does not bend the line." if j in filled else "If it is, drop those rows."
-            _warn_of_code(table.names[j], own, action)
+        _warn_of_codes(table, {j: codes[j] for j in filled}, "It does not bend the line.")
+        _warn_of_codes(table, {j: codes[j] for j in codes if j not in filled}, "If it is, drop those rows.")
 
     def _takes_rows_as_given(self) -> bool:
         """Whether this is a paper's form of the model, which knows nothing of codes."""
@@ -289,11 +287,17 @@ class Model(BaseEstimator):
         return tags
 
 
-def _warn_of_code(name: str, codes: list[float], action: str) -> None:
-    warn(
-        f"Column {name!r} has {', '.join(f'{each:g}' for each in codes)}, far from its other values, which "
-        f"looks like a code for missing. {action}"
-    )
+def _warn_of_codes(table: Table, codes: dict[int, list[float]], action: str) -> None:
+    """Once for all the columns that share their codes, as a questionnaire's do."""
+    names: dict[str, list[str]] = {}
+    for j, own in codes.items():
+        names.setdefault(", ".join(f"{each:g}" for each in own), []).append(table.names[j])
+    for values, (name, *others) in names.items():
+        warn(
+            f"Column {name!r} has {values}, far from its other values, which looks like a code for missing. "
+            + action
+            + (f" The same holds for {listed(others)}." if others else "")
+        )
 
 
 class TakesWeights(Model):

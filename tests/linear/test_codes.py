@@ -101,3 +101,11 @@ def test_distance_matchings_baselines_are_not_bent_either(rng, kind):
     X, y = table(rng, 600, share=0.03)
     X["u"] = rng.normal(size=600)
     assert kind(covariates=["u"]).fit(X, y).coefficients(X)["heat"].mean() == pytest.approx(2, abs=0.2)
+
+
+def test_columns_that_share_a_code_get_one_warning(rng):
+    X = rng.normal(size=(300, 8))
+    y = X[:, 0] + rng.normal(size=300)
+    with pytest.warns(UserWarning, match="'x0' has 999.*same holds for 'x1'") as caught:
+        ppl.LeastSquaresRegressor().fit(np.where(rng.random(X.shape) < 0.05, 999, X), y)
+    assert len(caught) == 1
