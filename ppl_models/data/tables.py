@@ -183,7 +183,8 @@ def find_sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         site = pd.factorize(site * len(points) + pd.factorize(values, use_na_sentinel=False)[0])[0]
         if len(site) and site[-1] == len(site) - 1:  # all are distinct already
             return site, site
-    return site, np.unique(site, return_index=True)[1]
+    # Sites are numbered as they first appear.
+    return site, np.flatnonzero(np.diff(np.maximum.accumulate(site), prepend=-1))
 
 
 def shuffled_rows(table: Table, y: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:

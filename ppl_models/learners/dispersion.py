@@ -115,7 +115,7 @@ class Dispersion:
             angles = inputs.u[:, coordinates.circular]
             cues += [
                 values,
-                np.hypot(values, 0.5),
+                np.sqrt(values**2 + 0.25),
                 *(np.nan_to_num(wave(angles)) for wave in (np.cos, np.sin)),
             ]
             for axis, codes in zip(coordinates.axes, inputs.u.T, strict=True):

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from ..data.coordinates import Coordinates
+from ..data.tables import find_sites
 
 Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
 UNRELATED = 0.01  # the length at which the levels of a category share nothing
@@ -72,8 +73,9 @@ class Process:
         """From rows in random order, so that the first `size` distinct ones favour common values."""
         axes, coordinates = [axis for axis, _ in kernel], inputs.coordinates
         points = coordinates.filled(inputs.u[: KEPT_BLOCKS * BLOCK_ROWS, axes], axes)
-        _, first, counts = np.unique(_fingerprints(points), return_index=True, return_counts=True)
-        order = np.lexsort([first, -counts])
+        site, first = find_sites(points)
+        counts = np.bincount(site)
+        order = np.argsort(-counts, kind="stable")
         if all(length <= UNRELATED for _, length in kernel):
             share = counts[order[:size]] / len(points)
             return cls(kernel, points[first[order[:size]]], None, share, share, len(order) <= size)
@@ -101,7 +103,7 @@ class Process:
 
     def features(self, inputs: Inputs) -> np.ndarray:
         def components(points: np.ndarray) -> np.ndarray:
-            _, first, back = np.unique(_fingerprints(points), return_index=True, return_inverse=True)
+            back, first = find_sites(points)
             tied = len(first) < 0.8 * len(points)
             similar = correlations(
                 self.kernel, inputs.coordinates, points[first] if tied else points, self.inducing
@@ -252,8 +254,3 @@ def averaged(function: Callable[[np.ndarray], np.ndarray], inputs: Inputs, axes:
     values = function(np.where(missing, fills[0], points))
     values[rows] = sum(function(np.where(missing[rows], fill, points[rows])) for fill in typical) / len(fills)
     return values
-
-
-def _fingerprints(points: np.ndarray) -> np.ndarray:
-    """One number for each point, so that equal points are found by a plain sort."""
-    return np.sum(points * np.exp(np.sin(np.arange(points.shape[1]))), axis=1)

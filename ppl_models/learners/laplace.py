@@ -275,8 +275,8 @@ def posterior_root(information: np.ndarray, variances: np.ndarray | float) -> np
     precision, diagonal = information.copy(), np.diag(information)
     # The relative jitter keeps a perfect fit with redundant columns positive definite.
     for jitter in (1e-11, 1e-8, 1e-5):
-        precision[np.diag_indices_from(precision)] = diagonal + jitter * diagonal.max() * (jitter > 1e-9)
-        precision[np.diag_indices_from(precision)] += jitter * diagonal + 1 / variances
+        padding = jitter * (diagonal + diagonal.max() * (jitter > 1e-9))
+        np.fill_diagonal(precision, diagonal + padding + 1 / variances)
         upper, failed = linalg.lapack.dpotrf(precision.T)
         if not failed:
             break
