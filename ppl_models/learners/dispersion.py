@@ -98,7 +98,7 @@ class Dispersion:
             )
 
         bounds = [(np.clip(LOWEST - self.level, -12, 0), 6), *[(-4, 4)] * len(family.shape)]
-        options = {"maxiter": 15, "gtol": 0.02, "eps": 1e-5}
+        options = {"maxiter": 15, "gtol": 0.1, "eps": 1e-5}
         found = optimize.minimize(
             loss, [0, *family.shape], method="L-BFGS-B", bounds=bounds, options=options
         ).x

@@ -16,6 +16,7 @@ from ..data.tables import find_sites
 Kernel = tuple[tuple[int, float], ...]  # axes, each with its length scale
 UNRELATED = 0.01  # the length at which the levels of a category share nothing
 TOLERANCE = 1e-5  # of a kernel's variance, which its inducing points may leave unexplained
+FEW_POINTS = 50  # inducing points, with which looking for equal rows costs more than it saves
 POINTS_PER_COMPONENT, MIN_POINTS = 3, 400
 BLOCK_ROWS, KEPT_BLOCKS = 6000, 5
 
@@ -33,6 +34,7 @@ class Inputs:
     cache: dict["Basis", np.ndarray] = field(default_factory=dict)
     kept: dict[int, "Inputs"] = field(default_factory=dict)
     guesses: np.ndarray | None = None
+    points: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -45,6 +47,15 @@ class Inputs:
         if basis not in self.cache:
             self.cache[basis] = np.asfortranarray(basis.features(self))
         return self.cache[basis]
+
+    def distinct(self, axes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The first rows' distinct points on the axes and their counts, commonest first."""
+        if axes not in self.points:
+            points = self.coordinates.filled(self.u[: KEPT_BLOCKS * BLOCK_ROWS, axes], list(axes))
+            site, first = find_sites(points)
+            order = np.argsort(-(counts := np.bincount(site)), kind="stable")
+            self.points[axes] = points[first[order]], counts[order]
+        return self.points[axes]
 
     def blocks(self, count: int | None = None) -> Iterator[tuple[slice, "Inputs"]]:
         """A few thousand rows at a time. The first few blocks keep their features from pass to pass."""
@@ -71,16 +82,12 @@ class Process:
     @classmethod
     def fit(cls, kernel: Kernel, inputs: Inputs, size: int) -> "Process":
         """From rows in random order, so that the first `size` distinct ones favour common values."""
-        axes, coordinates = [axis for axis, _ in kernel], inputs.coordinates
-        points = coordinates.filled(inputs.u[: KEPT_BLOCKS * BLOCK_ROWS, axes], axes)
-        site, first = find_sites(points)
-        counts = np.bincount(site)
-        order = np.argsort(-counts, kind="stable")
+        coordinates, (points, counts) = inputs.coordinates, inputs.distinct(tuple(axis for axis, _ in kernel))
         if all(length <= UNRELATED for _, length in kernel):
-            share = counts[order[:size]] / len(points)
-            return cls(kernel, points[first[order[:size]]], None, share, share, len(order) <= size)
-        order = order[: max(POINTS_PER_COMPONENT * size, MIN_POINTS)]
-        points, share = points[first[order]], counts[order] / counts[order].sum()
+            share = counts[:size] / counts.sum()
+            return cls(kernel, points[:size].copy(), None, share, share, len(points) <= size)
+        some = slice(max(POINTS_PER_COMPONENT * size, MIN_POINTS))
+        points, share = points[some], counts[some] / counts[some].sum()
         pool = points[:size]
         # A slope on the diagonal breaks ties between pivots in favour of the earlier row.
         among = correlations(kernel, coordinates, pool, pool) + np.diag(np.linspace(1e-8, 0, len(pool)))
@@ -103,15 +110,18 @@ class Process:
 
     def features(self, inputs: Inputs) -> np.ndarray:
         def components(points: np.ndarray) -> np.ndarray:
-            back, first = find_sites(points)
-            tied = len(first) < 0.8 * len(points)
-            similar = correlations(
-                self.kernel, inputs.coordinates, points[first] if tied else points, self.inducing
-            )
-            transposed = similar.T if self.projection is None else self.projection.T @ similar.T
-            return (np.take(transposed, back, axis=1) if tied else transposed).T
+            similar = correlations(self.kernel, inputs.coordinates, points, self.inducing)
+            return similar if self.projection is None else (self.projection.T @ similar.T).T
 
-        features = averaged(components, inputs, list(self.axes))
+        def once_a_site(points: np.ndarray) -> np.ndarray:
+            site, first = find_sites(points)
+            if len(first) > 0.8 * len(points):
+                return components(points)
+            return np.take(components(points[first]).T, site, axis=1).T
+
+        features = averaged(
+            once_a_site if len(self.inducing) > FEW_POINTS else components, inputs, list(self.axes)
+        )
         features -= self.center
         return features
 

@@ -156,8 +156,9 @@ def test_one_dates_shock_is_not_forecast_as_a_trend(rng):
         line = np.polyval(np.polyfit(np.arange(40), shocks[:40], 1), day[day >= 40])
         errors.append(np.abs(dist.mean() - line).max())
         spreads.append(dist.std().mean() / np.hypot(shocks[:40].std(), 0.5))
+    # A line through 40 shocks has the error 0.33 at its end, and carrying the last one on would be off by 2.
     assert np.median(errors) < 0.5
-    assert np.median(spreads) == pytest.approx(1, abs=0.25)
+    assert np.median(spreads) == pytest.approx(1, abs=0.25)  # 40 shocks give their spread within 0.11
 
 
 def test_levels_past_the_models_room_get_a_warning(monkeypatch):

@@ -17,7 +17,7 @@ from .rules import Rules
 
 MAX_ROUNDS = 6
 MAX_WEIGHTS = 500
-MIN_GAIN = 0.005  # nats a row, for another round
+MIN_GAIN = 0.01  # nats a row, for another round
 SETTLED = 0.15  # a change in the log dispersion
 MAX_NOISE = 100.0  # of one row, in the linear predictor
 MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an outlier
