@@ -77,9 +77,9 @@ def test_intervals_cover_the_true_coefficients():
         lower, upper = fitted.coefficient_interval(case.test.X, 0.9)
         truth = case.test.coefficients.assign(intercept=0.0)
         covered.append(np.mean((lower <= truth) & (truth <= upper)))
-    # One table's share varies by 0.077. With jumps, the mean is 0.85, short of 0.9.
+    # One table's share varies by 0.077.
     error = 0.077 / np.sqrt(len(covered))
-    assert 0.85 - 3 * error < np.mean(covered) < 0.9 + 3 * error
+    assert np.mean(covered) == pytest.approx(0.9, abs=3 * error)
 
 
 @pytest.mark.statistical
