@@ -12,7 +12,7 @@ RATE = 0.15
 STAGE, MAX_STAGES = 8, 40  # trees between two looks at the held-out rows
 TREE_ROWS = 40_000  # or a third of all if that is more, choose a tree's splits; all give its leaves' values
 RIDGE = 20.0
-CUTS = 32
+CUTS = (8, 32)  # in a column: fewer as a tree's rows grow, since its many splits then refine each other
 MIN_GAIN = 4.0  # rows' worth of squared error, for a further stage
 
 # From some rows and what the trees have added to them so far: their working residuals and weights.
@@ -42,11 +42,11 @@ def boost(
 def _chain(
     x: np.ndarray, working: Working, kept: np.ndarray, left: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[Forest], np.ndarray]:
-    growth = Growth(
-        0.8, min_leaf=10, max_depth=int(np.clip(np.log2(len(kept)) / 2 - 1, 3, 7)), cuts=CUTS, ridge=RIDGE
-    )
     own, others = x.take(kept, axis=0), x.take(left, axis=0)
     size = min(max(TREE_ROWS, len(kept) // 3), -(-len(kept) * 2 // 3))
+    depth = int(np.clip(np.log2(len(kept)) / 2 - 1, 3, 7))
+    cuts = int(np.clip(CUTS[1] * TREE_ROWS // size, *CUTS))
+    growth = Growth(0.8, min_leaf=10, max_depth=depth, cuts=cuts, ridge=RIDGE)
     trees: list[Forest] = []
     fitted, held = np.zeros(len(kept)), np.zeros(len(left))
     for _ in range(MAX_STAGES):
