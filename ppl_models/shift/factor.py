@@ -252,10 +252,9 @@ def _with_groups(
     doubt = 1 / (total[group] - weight + 1 / variance)
     fellows = replace(outcome, offset=outcome.offset + (pull[group] - weight * residual) * doubt)
     stack = Stack.fit(evidence, fellows, present, stack.weights, doubt)
-    mean, own, dispersion = stack(evidence)
-    effect += _calibration(
-        Moments(mean, own + doubt, dispersion, 0 * mean), replace(fellows, family=stack.family)
-    )
+    given_fellows = Moments(*stack(evidence), 0 * mean)
+    given_fellows = replace(given_fellows, variance=given_fellows.variance + doubt)
+    effect += _calibration(given_fellows, replace(fellows, family=stack.family))
     return stack, GroupEffects(variance, effect[:, None], 1 / (total + 1 / variance)[:, None])
 
 
