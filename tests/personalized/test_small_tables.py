@@ -52,3 +52,11 @@ def test_weights_that_follow_the_noise_do_not_lower_a_skewed_total(rng):
         ratios.append(model.predict(X).mean() / y.mean())
     # The lines keep the total exactly. A forest, in few of the tables, moves it a little.
     assert np.median(ratios) == pytest.approx(1, abs=0.005)
+
+
+def test_a_covariate_may_be_missing_wherever_the_amount_is_positive(rng):
+    X = pd.DataFrame(rng.normal(size=(300, 3)), columns=["x", "u", "idle_days"])
+    y = rng.gamma(2, np.exp(0.3 * X["x"])) * (rng.random(300) < 0.6)
+    X["idle_days"] = X["idle_days"].where(y == 0)
+    model = ppl.BayesianPersonalizedRegressor(covariates=["u", "idle_days"], family="hurdle_gamma").fit(X, y)
+    assert np.isfinite(model.predict(X)).all()

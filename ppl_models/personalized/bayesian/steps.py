@@ -44,6 +44,8 @@ class Scanner:
             order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
             self.sorted[axis] = order.astype(np.uint32), values[order]
         (order, values), spanned = self.sorted[axis], np.empty(0)
+        if not len(order):  # a column can be missing in all of a factor's rows, and `scan` checks no bounds
+            return 0.0, Edge(axis, 0.0, 1.0)
         if curve is not None:
             lever = np.sqrt(pull[1, order, None])
             directions = np.linalg.qr(lever * np.column_stack([np.ones(len(order)), curve[order]]))[0]
