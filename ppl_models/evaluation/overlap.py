@@ -171,8 +171,8 @@ def _joint_gap(source: np.ndarray, weights: np.ndarray, target: np.ndarray, clus
     """Right weights balance every function of the rows. Try the one that best tells the two apart."""
     pooled = np.vstack([source, target])
     score = out_of_bag(pooled, np.repeat([0.0, 1.0], [len(source), len(target)]), clusters.unit)
-    effect = _design_effects(_rank_scores(score), len(source), clusters)[0]
-    score = _rank_scores(score)[:, 0]
+    ranks = _rank_scores(score)
+    score, effect = ranks[:, 0], _design_effects(ranks, len(source), clusters)[0]
     gap = score[len(source) :].mean() - weights @ score[: len(source)]
     return float(gap) if gap > 4 * np.sqrt(effect * (weights @ weights + 1 / len(target))) else 0.0
 
