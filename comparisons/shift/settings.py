@@ -30,7 +30,7 @@ class Shift:
     y_target: pd.Series  # for scoring only
 
     @classmethod
-    def split(cls, X: pd.DataFrame, y: pd.Series, source: Any, target: Any) -> "Shift":
+    def split(cls, X: pd.DataFrame, y: pd.Series, source: Any, target: Any) -> Shift:
         """From row positions or masks."""
         source, target = np.asarray(source), np.asarray(target)
         return cls(X.iloc[source], y.iloc[source], X.iloc[target], y.iloc[target])

@@ -17,7 +17,7 @@ MAX_POINTWISE_CELLS = 100_000_000
 SAMPLE = ("chain", "draw")
 
 
-def build_datatree(model: "Model", pointwise: bool | None) -> xr.DataTree:
+def build_datatree(model: Model, pointwise: bool | None) -> xr.DataTree:
     rows = {"obs": np.arange(len(model.outcome_))}
     outcome = model.outcome_name_.replace("/", "_")  # a DataTree reads a slash as a path
     outcome += "_" if outcome in (*SAMPLE, "obs") else ""
@@ -51,7 +51,7 @@ def build_datatree(model: "Model", pointwise: bool | None) -> xr.DataTree:
     )
 
 
-def _pointwise(model: "Model", posterior: Posterior) -> dict[str, np.ndarray]:
+def _pointwise(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
     shape = (*next(iter(posterior.draws.values())).shape[:2], len(model.outcome_))
     log_likelihood, replicates = np.empty(shape), np.empty(shape)
     rng = np.random.default_rng(0)

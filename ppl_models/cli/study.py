@@ -42,7 +42,7 @@ class Study:
     weights: str | None
 
     @classmethod
-    def read(cls, source: Input, args: argparse.Namespace, covariates: Sequence[str] = ()) -> "Study":
+    def read(cls, source: Input, args: argparse.Namespace, covariates: Sequence[str] = ()) -> Study:
         outcome, covariates = source.find(args.outcome), [source.find(name) for name in covariates]
         group, exposure, weights = (
             name and source.find(name) for name in (args.groups, args.exposure, args.weights)
@@ -115,7 +115,7 @@ class Study:
         say(f"{name} takes no gaps, so it gets each column's median or commonest level for them.")
         return make_pipeline(FunctionTransformer(_filled, kw_args={"typical": typical}), model)
 
-    def rows(self, model: Any) -> tuple[pd.DataFrame, "Rows"]:
+    def rows(self, model: Any) -> tuple[pd.DataFrame, Rows]:
         """The rows that the model can predict, and those of them that it learns from."""
         group = self.group if "groups" in model.get_params() else None
         names = list(dict.fromkeys(filter(None, [*self.predictors, *self.covariates, self.exposure, group])))
@@ -129,7 +129,7 @@ class Study:
         weights, groups = _weights(labelled.get(self.weights)), labelled.get(self.group)
         return frame[names], Rows(labelled[names], labelled[self.outcome], weights, groups, by)
 
-    def target_rows(self, target: Input, source: "Rows", model: Any) -> "Rows":
+    def target_rows(self, target: Input, source: Rows, model: Any) -> Rows:
         """The target, read as the source was. Its outcome is missing wherever the file has none."""
         X = new_rows(target, model, self.source.table(source.X).columns, self.predictors, self.exposure)
         known = self.source.table(source.y.to_frame()).columns

@@ -13,8 +13,7 @@ PACKAGE_FOLDER = str(Path(__file__).parents[1])
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
-    decorators = contextlib.__file__.removesuffix(".py")  # Python 3.12 skips only a proper prefix
-    warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER, decorators), stacklevel=2)
+    warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER, contextlib.__file__), stacklevel=2)
 
 
 def progress(steps: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:

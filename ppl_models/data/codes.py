@@ -60,7 +60,7 @@ class CodedDesign(Design):
         marks, unknown = self._marks(table), self.imputer.variance(self._with_gaps(table), self.slopes)
         return marks @ self.offsets, unknown + (unknown + self.noise**2) * (marks @ (1 / self.counts))
 
-    def _with_line(self, table: Table, y: np.ndarray) -> tuple["CodedDesign", np.ndarray]:
+    def _with_line(self, table: Table, y: np.ndarray) -> tuple[CodedDesign, np.ndarray]:
         """Also which codes are real values: a clear slope, carried that far, meets their rows' outcomes."""
         x, marks = self.matrix(table), self._marks(table)
         both, counts = with_intercept(np.c_[x, marks]), marks.sum(axis=0)

@@ -45,7 +45,7 @@ class Column:
     missing: tuple[str, ...] = field(default=(), compare=False)
     span: tuple[float, float] | None = field(default=None, compare=False)
 
-    def encode(self, cells: pd.Series) -> tuple["Column", np.ndarray]:
+    def encode(self, cells: pd.Series) -> tuple[Column, np.ndarray]:
         """The cells as floats, NaN where missing, and this column with any new levels at its end."""
         cells = without_codes(_from_arrow(cells), self.missing)
         if self.kind == "category":
@@ -77,7 +77,7 @@ class Column:
                 f"but the first training row had {there}. Give all of them a zone, or none."
             )
 
-    def _encode_levels(self, cells: pd.Series) -> tuple["Column", np.ndarray]:
+    def _encode_levels(self, cells: pd.Series) -> tuple[Column, np.ndarray]:
         codes, found = pd.factorize(cells, sort=isinstance(cells.dtype, pd.CategoricalDtype))
         labels = [_label(value) for value in found]
         # A categorical's own order sets the reference level. Text is sorted, so row order cannot.

@@ -57,7 +57,7 @@ class Coordinates:
     @classmethod
     def fit(
         cls, table: Table, periods: Mapping[int, float] | None = None, kept: Sequence[int] = ()
-    ) -> "Coordinates":
+    ) -> Coordinates:
         """From rows in random order. A constant column gets an axis only if it is among those `kept`."""
         axes = []
         for source, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):

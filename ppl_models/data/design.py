@@ -29,7 +29,7 @@ class Design:
     takes_gaps: bool = False
 
     @classmethod
-    def fit(cls, table: Table, positions: Sequence[int] | None = None, takes_gaps: bool = False) -> "Design":
+    def fit(cls, table: Table, positions: Sequence[int] | None = None, takes_gaps: bool = False) -> Design:
         positions = tuple(range(len(table.columns)) if positions is None else positions)
         predictors = table.select(positions)
         predictors.require_finite(allow_missing=takes_gaps)

@@ -19,7 +19,7 @@ class Imputer:
     precision: np.ndarray | None
 
     @classmethod
-    def fit(cls, x: np.ndarray) -> "Imputer":
+    def fit(cls, x: np.ndarray) -> Imputer:
         """By expectation and maximization, from rows in random order."""
         x, columns = x[:SAMPLE_ROWS], x.shape[1]
         if columns > MAX_COLUMNS:

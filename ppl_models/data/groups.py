@@ -25,7 +25,7 @@ class Groups:
     keys: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table, positions: tuple[int, ...]) -> "Groups":
+    def fit(cls, table: Table, positions: tuple[int, ...]) -> Groups:
         hashes, known = _hashed(table, positions)
         return cls(positions, np.unique(hashes[known]))
 

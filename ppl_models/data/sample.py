@@ -36,7 +36,7 @@ class Data:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Data":
+    def __getitem__(self, rows: slice | np.ndarray) -> Data:
         parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)}
         return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 

@@ -37,7 +37,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Table":
+    def __getitem__(self, rows: slice | np.ndarray) -> Table:
         return replace(self, values=self.values[rows], index=self.row_labels[rows])
 
     @property
@@ -48,17 +48,17 @@ class Table:
     def row_labels(self) -> pd.Index:
         return pd.RangeIndex(len(self)) if self.index is None else self.index
 
-    def without_labels(self) -> "Table":
+    def without_labels(self) -> Table:
         """The form that a fitted model keeps: plain arrays, which any release can store."""
         if self.index is None:
             return self
         return replace(self, index=None, label_digest=digest(self.index))
 
-    def without_rows(self) -> "Table":
+    def without_rows(self) -> Table:
         """The columns alone, which can still read other rows."""
         return replace(self, values=cast(np.ndarray, NotKept()), index=None)
 
-    def select(self, positions: Sequence[int]) -> "Table":
+    def select(self, positions: Sequence[int]) -> Table:
         if list(positions) == list(range(len(self.columns))):
             return self
         columns = tuple(self.columns[j] for j in positions)
@@ -96,7 +96,7 @@ class Table:
                     where = listed(self.row_labels[rows])
                     raise ValueError(f"Column {column.name!r} of {role} has {fault} in rows {where}.")
 
-    def read_like(self, X: Any, role: str = "X", reader: str = "the model") -> "Table":
+    def read_like(self, X: Any, role: str = "X", reader: str = "the model") -> Table:
         """Read other rows as this table was read. Names align columns, and new levels get new codes."""
         if isinstance(X, Table) and X.columns == self.columns:
             return X

@@ -33,7 +33,7 @@ class Features:
     bases: list[tuple[Basis, float]]
 
     @classmethod
-    def fit(cls, rows: Table, source_rows: int) -> "Features":
+    def fit(cls, rows: Table, source_rows: int) -> Features:
         """From rows of both populations. A large source gets fewer features, to bound the memory."""
         rows = rows[shuffled_rows(rows, None, np.random.default_rng(0))]
         if not np.any(np.fmax.reduce(rows.values) > np.fmin.reduce(rows.values)):
@@ -89,7 +89,7 @@ class Balancing:
     leverage: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, sample_weight: np.ndarray) -> "Balancing":
+    def fit(cls, x: np.ndarray, sample_weight: np.ndarray) -> Balancing:
         weight = evidence_weights(sample_weight)
         blocks = row_blocks(len(x), x.shape[1])
         precision = sum((x[rows].T * weight[rows]) @ x[rows] for rows in blocks)

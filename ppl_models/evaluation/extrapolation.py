@@ -36,7 +36,7 @@ class Extrapolation:
     @classmethod
     def measure(
         cls, model: Any, source: Table, target: Table, weights: Any, overshoot: np.ndarray, noise: np.ndarray
-    ) -> "Extrapolation":
+    ) -> Extrapolation:
         """`weights` is subgroups × rows, `overshoot` rows × outputs, and `noise` each output's variance."""
 
         def average(values: np.ndarray) -> np.ndarray:

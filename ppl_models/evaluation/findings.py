@@ -24,7 +24,7 @@ class Finding:
     advice: str = ""
 
     @classmethod
-    def check(cls, name: str, failed: bool, value: float, message: str, advice: str) -> "Finding":
+    def check(cls, name: str, failed: bool, value: float, message: str, advice: str) -> Finding:
         return cls(name, "problem" if failed else "ok", float(value), message, advice if failed else "")
 
     def __str__(self) -> str:

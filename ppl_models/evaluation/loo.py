@@ -90,7 +90,7 @@ class TreeDraws:
     replicates: np.ndarray | None
 
     @classmethod
-    def read(cls, name: str, tree: DataTree) -> "TreeDraws":
+    def read(cls, name: str, tree: DataTree) -> TreeDraws:
         groups: dict[str, Any] = {group: node.to_dataset() for group, node in tree.children.items()}
         if "log_likelihood" not in groups or "observed_data" not in groups:
             raise ValueError(

@@ -30,7 +30,7 @@ class Sample:
     X_target: Any = None
     target_weight: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "Sample":
+    def __getitem__(self, rows: np.ndarray) -> Sample:
         X = self.X[rows] if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
         weight = None if self.sample_weight is None else self.sample_weight[rows]
         return replace(self, X=X, y=self.y.iloc[rows], sample_weight=weight)
@@ -45,10 +45,10 @@ class Dependence:
     unit: np.ndarray
 
     @classmethod
-    def among(cls, X: Any, y: np.ndarray, group: np.ndarray | None) -> "Dependence":
+    def among(cls, X: Any, y: np.ndarray, group: np.ndarray | None) -> Dependence:
         try:
             table = read_table(X)
-        except (ValueError, TypeError):  # such as documents, which only another library's Pipeline reads
+        except ValueError, TypeError:  # such as documents, which only another library's Pipeline reads
             table = read_table(np.arange(len(y))[:, None])
         return cls(table, originals(table, y), units(table, y, group))
 

@@ -80,7 +80,7 @@ class Transfer:
     extrapolation: Extrapolation
 
     @classmethod
-    def fit(cls, model: Any, population: Population) -> "Transfer":
+    def fit(cls, model: Any, population: Population) -> Transfer:
         data = model._training_data()
         outcome = np.eye(len(model.classes_))[data.y.astype(int)] if classifies(model) else data.y[:, None]
         held_out, predicted = _predictions(model, data, population.table)

@@ -32,7 +32,7 @@ class Truth:
     classes: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, y: pd.Series, confidence: float, classes: Sequence[Any] = ()) -> "Truth":
+    def of(cls, y: pd.Series, confidence: float, classes: Sequence[Any] = ()) -> Truth:
         values = class_codes(y, classes) if len(classes) else read_numbers(y)
         uniform = np.random.default_rng(0).random(len(y))
         return cls(values, *_cells(values), uniform, confidence, tuple(classes))
@@ -40,7 +40,7 @@ class Truth:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Truth":
+    def __getitem__(self, rows: slice | np.ndarray) -> Truth:
         arrays: dict[str, Any] = {
             name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
         }

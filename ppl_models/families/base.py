@@ -35,7 +35,7 @@ class Family:
     least_noise: ClassVar[float] = 0.0  # the least share of the family's variance that the rows can have
 
     @classmethod
-    def for_outcome(cls, y: pd.Series) -> "Family":
+    def for_outcome(cls, y: pd.Series) -> Family:
         """The family in the outcome's units. An outcome outside its support is an error."""
         return cls()
 
@@ -98,7 +98,7 @@ class Family:
                 break
         return shift
 
-    def factors(self, y: np.ndarray) -> list[tuple["Family", np.ndarray, np.ndarray]]:
+    def factors(self, y: np.ndarray) -> list[tuple[Family, np.ndarray, np.ndarray]]:
         """The likelihood's independent factors, each with its family, its rows and their outcome."""
         return [(self, np.arange(len(y)), y)]
 
@@ -107,22 +107,22 @@ class Family:
         """What to call each factor's coefficients: "" for the main one, and None if they are not reported."""
         return [""]
 
-    def with_factors(self, fitted: list["Family"]) -> "Family":
+    def with_factors(self, fitted: list[Family]) -> Family:
         return fitted[0]
 
     def with_shape(self, shape: Any) -> Self:
         return replace(self, shape=tuple(map(float, shape)))
 
-    def suited_to(self, x: np.ndarray, y: np.ndarray) -> "Family":
+    def suited_to(self, x: np.ndarray, y: np.ndarray) -> Family:
         """The family with whatever it chooses from the predictors too."""
         return self
 
     @property
-    def plain(self) -> "Family":
+    def plain(self) -> Family:
         """The family without any warp of the outcome."""
         return self
 
-    def hedged(self, share: float) -> "Family":
+    def hedged(self, share: float) -> Family:
         """The family for a target of which this share lies outside the source's support."""
         return self
 

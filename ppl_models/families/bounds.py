@@ -27,7 +27,7 @@ class Bounds:
     leak: float = 0.0
 
     @classmethod
-    def evident_in(cls, y: np.ndarray) -> "Bounds":
+    def evident_in(cls, y: np.ndarray) -> Bounds:
         """0, with 1 or 100 above it, where a normal sample of this size would have passed them.
 
         A score of a few whole numbers also ends where many rows share its lowest or its highest value.

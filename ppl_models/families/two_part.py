@@ -23,11 +23,11 @@ class Special:
     high: float
 
     @classmethod
-    def exactly(cls, value: float) -> "Special":
+    def exactly(cls, value: float) -> Special:
         return cls(value, 0.0, value, value)
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray, usual: float) -> "Special":
+    def of(cls, values: np.ndarray, weights: np.ndarray, usual: float) -> Special:
         """About some far values, whose mean it keeps. Only one that repeats is exact."""
         mean = float(np.average(values, weights=weights))
         if len(values) > 1 and np.ptp(values) == 0:
@@ -104,7 +104,7 @@ class TwoPart(Family):
     special: Special
 
     @classmethod
-    def around(cls, usual: Family, special: Special) -> "TwoPart":
+    def around(cls, usual: Family, special: Special) -> TwoPart:
         return cls(usual.center, usual.scale, usual.shape, usual=usual, special=special)
 
     @property

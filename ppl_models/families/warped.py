@@ -39,7 +39,7 @@ class Warp:
     scale: float = 1.0
 
     @classmethod
-    def best(cls, x: np.ndarray, y: np.ndarray) -> "Warp":
+    def best(cls, x: np.ndarray, y: np.ndarray) -> Warp:
         """The warp under which a Bayesian ridge regression on x gives a standardized y the most evidence."""
         options, (rows, columns) = _candidates(y), x.shape
         z = np.column_stack([warp(y) for warp in options])
@@ -52,7 +52,7 @@ class Warp:
         return _likeliest(options, y, evidence.max(axis=0) / 2)
 
     @classmethod
-    def to_normal(cls, values: np.ndarray) -> "Warp":
+    def to_normal(cls, values: np.ndarray) -> Warp:
         """The warp under which standardized values are closest to normal."""
         options = _candidates(values)
         if len(options) == 1:

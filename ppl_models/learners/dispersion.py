@@ -49,7 +49,7 @@ class Dispersion:
         eta: np.ndarray,
         weight: np.ndarray,
         steps: int,
-    ) -> "Dispersion":
+    ) -> Dispersion:
         """Some steps of Fisher scoring, each a ridge regression whose penalty the evidence chooses."""
         if not family.has_dispersion or len(inputs) < MIN_ROWS:
             return self
@@ -84,7 +84,7 @@ class Dispersion:
 
     def with_shape(
         self, family: Family, density: LogDensity, inputs: Inputs, eta: np.ndarray, weight: np.ndarray
-    ) -> tuple["Dispersion", Family]:
+    ) -> tuple[Dispersion, Family]:
         """The level and the family's shape at their posterior mode."""
         if not family.has_dispersion:
             return self, family

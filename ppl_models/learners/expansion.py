@@ -56,7 +56,7 @@ class Expansion:
     parts: list[Part] = field(default_factory=list)
 
     @classmethod
-    def lines(cls, width: int, outputs: int = 1) -> "Expansion":
+    def lines(cls, width: int, outputs: int = 1) -> Expansion:
         """Constant coefficients for `width` terms, of which the last is the intercept."""
         own = np.append(np.full(width - 1, np.nan), INTERCEPT_VARIANCE)
         return cls(np.tile(own, outputs), outputs, 1 / width)

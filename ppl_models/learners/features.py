@@ -31,19 +31,19 @@ class Inputs:
     x: np.ndarray
     u: np.ndarray
     coordinates: Coordinates
-    cache: dict["Basis", np.ndarray] = field(default_factory=dict)
-    kept: dict[int, "Inputs"] = field(default_factory=dict)
+    cache: dict[Basis, np.ndarray] = field(default_factory=dict)
+    kept: dict[int, Inputs] = field(default_factory=dict)
     guesses: np.ndarray | None = None
     points: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
+    def __getitem__(self, rows: slice | np.ndarray) -> Inputs:
         guesses = None if self.guesses is None else self.guesses[:, rows]
         return Inputs(self.x[rows], self.u[rows], self.coordinates, guesses=guesses)
 
-    def features(self, basis: "Basis") -> np.ndarray:
+    def features(self, basis: Basis) -> np.ndarray:
         if basis not in self.cache:
             self.cache[basis] = np.asfortranarray(basis.features(self))
         return self.cache[basis]
@@ -57,7 +57,7 @@ class Inputs:
             self.points[axes] = points[first[order]], counts[order]
         return self.points[axes]
 
-    def blocks(self, count: int | None = None) -> Iterator[tuple[slice, "Inputs"]]:
+    def blocks(self, count: int | None = None) -> Iterator[tuple[slice, Inputs]]:
         """A few thousand rows at a time. The first few blocks keep their features from pass to pass."""
         for k, start in enumerate(range(0, min(len(self), count or len(self)), BLOCK_ROWS)):
             rows = slice(start, start + BLOCK_ROWS)
@@ -80,7 +80,7 @@ class Process:
     complete: bool
 
     @classmethod
-    def fit(cls, kernel: Kernel, inputs: Inputs, size: int) -> "Process":
+    def fit(cls, kernel: Kernel, inputs: Inputs, size: int) -> Process:
         """From rows in random order, so that the first `size` distinct ones favour common values."""
         coordinates, (points, counts) = inputs.coordinates, inputs.distinct(tuple(axis for axis, _ in kernel))
         if all(length <= UNRELATED for _, length in kernel):
@@ -129,7 +129,7 @@ class Process:
         whole = inputs.features(self)[:, :rank] + self.center[:rank]
         return (1 - np.einsum("ij,ij->i", whole, whole)).clip(min=0)
 
-    def truncated(self, rank: int) -> "Process":
+    def truncated(self, rank: int) -> Process:
         kept = replace(self, center=self.center[:rank].copy(), spectrum=self.spectrum[:rank].copy())
         if self.projection is None:
             return replace(kept, inducing=self.inducing[:rank].copy())
@@ -145,7 +145,7 @@ class Contrasts:
     spectrum: np.ndarray
 
     @classmethod
-    def fit(cls, axis: int, inputs: Inputs) -> "Contrasts":
+    def fit(cls, axis: int, inputs: Inputs) -> Contrasts:
         features = cls(axis, np.zeros(1), np.zeros(1)).features(inputs)
         return cls(axis, features.mean(axis=0), features.var(axis=0))
 
@@ -172,7 +172,7 @@ class Contrasts:
     def leftover(self, inputs: Inputs, rank: int) -> np.ndarray:
         return np.zeros(len(inputs))
 
-    def truncated(self, rank: int) -> "Contrasts":
+    def truncated(self, rank: int) -> Contrasts:
         return self
 
 
@@ -224,7 +224,7 @@ class Step:
             )
         return (inside * (1 - inside)).clip(min=0) + self.spectrum * beyond**2 / (1 + beyond**2)
 
-    def truncated(self, rank: int) -> "Step":
+    def truncated(self, rank: int) -> Step:
         return self
 
 

@@ -48,7 +48,7 @@ class Forest:
         trees: int = 100,
         fold: np.ndarray | None = None,
         growth: Growth = Growth(),
-    ) -> "Forest":
+    ) -> Forest:
         """For y that is rows × outputs. Given each row's fold from 0 to K − 1, tree t omits fold t mod K."""
         x, y, usable = cells(x), np.ascontiguousarray(y, float), weight > 0
         folds = [usable] if fold is None else [usable & (fold != k) for k in range(fold.max() + 1)]
@@ -65,7 +65,7 @@ class Forest:
     @classmethod
     def tree(
         cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, rng: np.random.Generator, growth: Growth
-    ) -> "Forest":
+    ) -> Forest:
         """One tree, on all of these rows."""
         from .tree_kernels import grow_tree
 
@@ -84,7 +84,7 @@ class Forest:
         return cls(np.zeros(1, np.int32), *(part[:used] for part in nodes))
 
     @classmethod
-    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+    def join(cls, forests: Sequence[Forest]) -> Forest:
         starts = np.cumsum([0, *(len(forest.column) for forest in forests[:-1])], dtype=np.int32)
         parts = [
             (forest.roots + start, forest.children + start, forest.column, forest.threshold, forest.value)

@@ -28,7 +28,7 @@ class Working:
     root: np.ndarray
     outcome: np.ndarray
 
-    def __getitem__(self, rows: slice) -> "Working":
+    def __getitem__(self, rows: slice) -> Working:
         return Working(self.root[..., rows], self.outcome[:, rows])
 
     def levers(self, x: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ class Laplace:
                 self.fitted += damping * step.clip(-MAX_STEP, MAX_STEP) - step
                 working = self._working()
 
-    def copy(self) -> "Laplace":
+    def copy(self) -> Laplace:
         """One that can be changed and updated on its own."""
         twin = copy.copy(self)
         twin.expansion = replace(self.expansion, parts=[copy.copy(part) for part in self.expansion.parts])

@@ -66,7 +66,7 @@ class RowObjective:
             hessian / rows + np.diag(self.penalty),
         )
 
-    def thinned(self) -> "RowObjective":
+    def thinned(self) -> RowObjective:
         x, *data = (np.ascontiguousarray(array[::THINNING]) for array in (self.x, *self.data))
         return RowObjective(self.loss, x, data, self.penalty, self.options)
 

@@ -30,7 +30,7 @@ class SlopePrior:
     stand_out: np.ndarray
 
     @classmethod
-    def fit(cls, evidence: Evidence, chosen: np.ndarray | None = None) -> "SlopePrior":
+    def fit(cls, evidence: Evidence, chosen: np.ndarray | None = None) -> SlopePrior:
         """For all slopes, or for those that the mask `chosen` marks."""
         slopes, ones = evidence.factor[:, :-1], evidence.factor[:, -1]
         chosen = np.ones(slopes.shape[1], bool) if chosen is None else chosen

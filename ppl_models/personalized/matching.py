@@ -34,7 +34,7 @@ class Start:
     neighbours: int
 
     @classmethod
-    def build(cls, metric: Metric, rows: Rows, center: np.ndarray, trend: Trend, neighbours: int) -> "Start":
+    def build(cls, metric: Metric, rows: Rows, center: np.ndarray, trend: Trend, neighbours: int) -> Start:
         site, first = find_sites(rows.u)
         forest = Forest.grow(metric, trend.weights, rows.u[first])
         found = forest.nearest(metric, trend.weights, forest.points, 2 * neighbours + 1)[0]

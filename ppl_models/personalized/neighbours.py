@@ -26,7 +26,7 @@ class Forest:
     order: np.ndarray  # trees × points
 
     @classmethod
-    def grow(cls, metric: Metric, weights: np.ndarray, points: np.ndarray) -> "Forest":
+    def grow(cls, metric: Metric, weights: np.ndarray, points: np.ndarray) -> Forest:
         count = len(points)
         trees, depth = (1, 0) if count <= EXACT_UP_TO else (TREES, int(np.ceil(np.log2(count / LEAF))))
         order = np.tile(np.arange(count), (trees, 1))

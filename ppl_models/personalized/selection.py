@@ -34,7 +34,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+    def __getitem__(self, rows: slice | np.ndarray) -> Rows:
         return replace(self, x=self.x[rows], u=self.u[rows], y=self.y[rows])
 
     @property

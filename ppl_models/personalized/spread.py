@@ -19,7 +19,7 @@ class Spread:
     typical: float
 
     @classmethod
-    def fit(cls, residuals: np.ndarray, extra: np.ndarray) -> "Spread":
+    def fit(cls, residuals: np.ndarray, extra: np.ndarray) -> Spread:
         count, typical = len(residuals), float(np.mean(residuals**2)) + MIN_NOISE**2
         sizes = np.abs(residuals) / np.sqrt(1 + extra / typical)
         scale, df = _fit_t(sizes + MIN_NOISE)

@@ -36,7 +36,7 @@ class Trend:
     def at(self, distances: np.ndarray) -> np.ndarray:
         return (_similarity(distances, self.weights) - self.mean) @ self.loadings
 
-    def times(self, matrix: np.ndarray) -> "Trend":
+    def times(self, matrix: np.ndarray) -> Trend:
         return replace(self, loadings=self.loadings @ matrix)
 
 

@@ -44,7 +44,7 @@ def target_answer(name: str, model: Any, target: Table, weights: Any, confidence
         )
     table = _intervals(found.set_axis(labels), confidence, "estimate for the target")
     naive = np.average(y, axis=0, weights=model.sample_weight_)
-    table["in the source"] = list(map(rounded, naive, (found["upper"] - found["lower"]) / 2))
+    table["in the source"] = list(map(rounded, naive, (found["upper"] - found["lower"]) / 2, strict=False))
     sentences = [
         f"The target's {label} is {value} ({confidence:.0%} interval {interval}), against {source} in the "
         "source."

@@ -31,8 +31,10 @@ def score_section(comparison: Comparison) -> Section:
     scores, best = comparison.table, comparison.table.index[0]
     table = pd.DataFrame(
         {
-            "log loss": list(map(with_error, scores["log_loss"], scores["log_loss_se"])),
-            "behind the best": list(map(with_error, scores["difference"], scores["difference_se"])),
+            "log loss": list(map(with_error, scores["log_loss"], scores["log_loss_se"], strict=True)),
+            "behind the best": list(
+                map(with_error, scores["difference"], scores["difference_se"], strict=True)
+            ),
         },
         scores.index,
     )

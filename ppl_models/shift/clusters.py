@@ -22,7 +22,7 @@ class Clusters:
     unit: np.ndarray | None = None
 
     @classmethod
-    def find(cls, pooled: Table, is_target: np.ndarray, group: np.ndarray) -> "Clusters":
+    def find(cls, pooled: Table, is_target: np.ndarray, group: np.ndarray) -> Clusters:
         """For shuffled rows. `group` is −1 where unknown, and there evident subjects stand in.
 
         A group that is in both tables was not sampled for either, so a change in its share is a real shift.
@@ -35,7 +35,7 @@ class Clusters:
         alone = (group < 0) | _in_both(group + 1, is_target)
         return cls(np.where(alone, -1 - np.arange(len(group)), group))[:]
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Clusters":
+    def __getitem__(self, rows: slice | np.ndarray) -> Clusters:
         if self.unit is None:
             return self
         unit = pd.factorize(self.unit[rows])[0]

@@ -28,7 +28,7 @@ class Features:
     whitener: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, eta: np.ndarray, relevance: np.ndarray) -> "Features":
+    def fit(cls, x: np.ndarray, eta: np.ndarray, relevance: np.ndarray) -> Features:
         """From target rows in random order."""
         columns = np.column_stack([eta, x])
         spread = np.sqrt(relevance) / np.sqrt(relevance @ x.var(axis=0) + 1e-12)
@@ -56,7 +56,7 @@ class Drift:
     @classmethod
     def fit(
         cls, features: Features, design: np.ndarray, residual: np.ndarray, noise: np.ndarray, size: float
-    ) -> "Drift":
+    ) -> Drift:
         """Averaged over a grid of the drift's variance and the scatter, whose priors centre on `size`."""
         sizes, log_prior = size * np.exp(LOG_SIZES), -((LOG_SIZES / PRIOR_STD) ** 2) / 2
         drift, fitted = cls(features, np.zeros(0), np.zeros(0), size, len(residual)), np.median(residual)

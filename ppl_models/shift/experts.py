@@ -30,7 +30,7 @@ class Opinions:
     means: np.ndarray
     variance: np.ndarray
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Opinions":
+    def __getitem__(self, rows: slice | np.ndarray) -> Opinions:
         return Opinions(self.means[:, rows], self.variance[rows])
 
 
@@ -46,7 +46,7 @@ class Experts:
     average: float
 
     @classmethod
-    def fit(cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator) -> tuple["Experts", Opinions]:
+    def fit(cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator) -> tuple[Experts, Opinions]:
         """The experts, and their opinions of each row without having seen its fold."""
         family, fold = outcome.family, deal_folds(outcome.group, len(outcome), FOLDS)
         count = np.clip(len(outcome) // 10, *PROCESS_ROWS)

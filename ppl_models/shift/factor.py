@@ -40,11 +40,11 @@ class Moments:
     dispersion: np.ndarray
     hedge: np.ndarray
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Moments":
+    def __getitem__(self, rows: slice | np.ndarray) -> Moments:
         return Moments(*(part[rows] for part in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: Sequence["Moments"]) -> "Moments":
+    def joined(cls, parts: Sequence[Moments]) -> Moments:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
@@ -73,7 +73,7 @@ class Factor:
     @classmethod
     def fit(
         cls, inputs: Inputs, outcome: Outcome, imputer: Imputer, rng: np.random.Generator, constant: bool
-    ) -> tuple["Factor", Moments]:
+    ) -> tuple[Factor, Moments]:
         """Also each row's held-out moments, as if its group were new. A `constant` factor ignores x."""
         outcome = replace(outcome, family=outcome.family.suited_to(inputs.warped[:3000], outcome.y[:3000]))
         experts, held = Experts.fit(inputs, outcome, rng)
@@ -111,7 +111,7 @@ class Factor:
         moments = replace(moments, mean=mean + shift)
         return factor._net_of_experts(inputs, outcome.group, moments.mean), moments
 
-    def _net_of_experts(self, inputs: Inputs, group: np.ndarray | None, held: np.ndarray) -> "Factor":
+    def _net_of_experts(self, inputs: Inputs, group: np.ndarray | None, held: np.ndarray) -> Factor:
         """The final experts have seen every group, and so hold a part of its intercept already."""
         if self.effects is None or group is None:
             return self
@@ -119,7 +119,7 @@ class Factor:
         absorbed = np.bincount(group, seen) / np.maximum(np.bincount(group), 1)
         return replace(self, effects=replace(self.effects, mean=self.effects.mean - absorbed[:, None]))
 
-    def levelled(self, inputs: Inputs, outcome: Outcome) -> "Factor":
+    def levelled(self, inputs: Inputs, outcome: Outcome) -> Factor:
         """For rare events: the folds' predictions scatter more than the final ones, and so average higher."""
         rows = slice(CALIBRATION_ROWS)
         count = len(outcome[rows])
@@ -130,7 +130,7 @@ class Factor:
     def drift_size(self) -> float:
         return DRIFT * self.error * self.spread
 
-    def with_drift(self, features: Features, inputs: Inputs, outcome: Outcome, held: Moments) -> "Factor":
+    def with_drift(self, features: Features, inputs: Inputs, outcome: Outcome, held: Moments) -> Factor:
         """From the labelled target rows, with their held-out moments."""
         residual, information = replace(outcome, family=self.stack.family).working(held.mean, held.dispersion)
         noise = (1 / information + held.variance) / outcome.weight

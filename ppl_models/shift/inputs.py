@@ -31,7 +31,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.plain)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
+    def __getitem__(self, rows: slice | np.ndarray) -> Inputs:
         warped = self.warped[rows]
         return Inputs(warped if self.plain is self.warped else self.plain[rows], warped, self.beyond[rows])
 
@@ -45,7 +45,7 @@ class Scale:
     high: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray) -> "Scale":
+    def fit(cls, x: np.ndarray) -> Scale:
         return cls(Imputer.fit(x), np.fmin.reduce(x, initial=0), np.fmax.reduce(x, initial=0))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Reader:
     warped: Scale
 
     @classmethod
-    def fit(cls, table: Table, design: Design, in_target: np.ndarray, rng: np.random.Generator) -> "Reader":
+    def fit(cls, table: Table, design: Design, in_target: np.ndarray, rng: np.random.Generator) -> Reader:
         """From rows in random order."""
         gaps = tuple(np.flatnonzero(np.isnan(table.select(design.positions).values).any(axis=0)).tolist())
         x = _columns(table, design, gaps, in_target if in_target.any() else None)

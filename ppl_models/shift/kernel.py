@@ -26,7 +26,7 @@ class Kernel:
     between: float  # groups
 
     @classmethod
-    def tune(cls, x: np.ndarray, y: np.ndarray, group: np.ndarray | None, freedom: float) -> "Kernel":
+    def tune(cls, x: np.ndarray, y: np.ndarray, group: np.ndarray | None, freedom: float) -> Kernel:
         """The posterior mode, given a few blocks of the shuffled rows.
 
         `freedom` is the prior standard deviation of each column's log relevance, given enough rows.
@@ -57,7 +57,7 @@ class Kernel:
         return cls.from_logs(mean + unit * step)
 
     @classmethod
-    def from_logs(cls, logs: np.ndarray) -> "Kernel":
+    def from_logs(cls, logs: np.ndarray) -> Kernel:
         return cls(np.exp(logs[4] + logs[5:]), *np.exp(logs[:4]).tolist())
 
     def surprise(self, x: np.ndarray, y: np.ndarray, together: np.ndarray | None) -> tuple[float, np.ndarray]:

@@ -28,7 +28,7 @@ class NoiseCues:
     @classmethod
     def fit(
         cls, x: np.ndarray, eta: np.ndarray, outcome: Outcome, rng: np.random.Generator
-    ) -> tuple["NoiseCues", np.ndarray]:
+    ) -> tuple[NoiseCues, np.ndarray]:
         """From held-out linear predictors. Also the rows' cues, by trees that have not seen their errors."""
         residual, information = outcome.working(eta, outcome.dispersion(eta))
         error, center, scale = (

@@ -25,7 +25,7 @@ class Outcome:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Outcome":
+    def __getitem__(self, rows: slice | np.ndarray) -> Outcome:
         parts: Any = {name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)}
         return replace(self, **parts)
 

@@ -43,7 +43,7 @@ def _are_from(rows: Any, given: Any) -> bool:
     """By value: on their way, rows may have been sliced, or converted, or have lost some named columns."""
     try:
         (rows, named), (given, given_named) = as_frame(rows), as_frame(given)
-    except (TypeError, ValueError):  # no table, such as texts for a vectorizer
+    except TypeError, ValueError:  # no table, such as texts for a vectorizer
         return False
     if named and given_named and rows.columns.isin(given.columns).all():
         given = given[rows.columns]

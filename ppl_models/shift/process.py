@@ -34,7 +34,7 @@ class Process:
     @classmethod
     def fit(
         cls, x: np.ndarray, outcome: Outcome, fold: np.ndarray, freedom: float
-    ) -> tuple["Process", np.ndarray, np.ndarray]:
+    ) -> tuple[Process, np.ndarray, np.ndarray]:
         """By Fisher scoring. Also each row's mean and variance, from the last step without its fold."""
         base = outcome.base()
         dispersion = outcome.dispersion(base)

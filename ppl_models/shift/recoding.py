@@ -30,7 +30,7 @@ class Recoding:
     gaps: tuple[int, ...]
 
     @classmethod
-    def fit(cls, pooled: Table) -> "Recoding":
+    def fit(cls, pooled: Table) -> Recoding:
         """From source and target together: levels chosen in one of them would pass for a shift."""
         columns, fill, gaps = list(pooled.columns), np.zeros(len(pooled.columns)), []
         codes: list[np.ndarray | None] = [None] * len(columns)

@@ -33,7 +33,7 @@ class Evidence:
     variances: np.ndarray
     cues: np.ndarray
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Evidence":
+    def __getitem__(self, rows: slice | np.ndarray) -> Evidence:
         return Evidence(self.means[:, rows], self.variances[:, rows], self.cues[rows])
 
 
@@ -64,7 +64,7 @@ class Stack:
         return np.exp((evidence.cues @ self.slopes).clip(-MAX_LOG_PATTERN, MAX_LOG_PATTERN))
 
     @classmethod
-    def of_base(cls, family: Family) -> "Stack":
+    def of_base(cls, family: Family) -> Stack:
         return cls(family, np.eye(len(PRIOR_LOG_WEIGHTS))[-1], 0.0, 1.0, 1.0, np.zeros(3), np.zeros(0))
 
     @classmethod
@@ -75,7 +75,7 @@ class Stack:
         present: np.ndarray,
         weights: np.ndarray | None = None,
         known: np.ndarray | None = None,
-    ) -> "Stack":
+    ) -> Stack:
         """The posterior mode, given held-out rows. Only the `present` experts count; `weights` fixes theirs.
 
         `known` is a further variance of each row's linear predictor.

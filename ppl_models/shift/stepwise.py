@@ -52,7 +52,7 @@ class Fit:
     evidence: float
 
     @classmethod
-    def at_mode(cls, terms: list[Term], variances: list[float], rows: Rows, start: np.ndarray) -> "Fit":
+    def at_mode(cls, terms: list[Term], variances: list[float], rows: Rows, start: np.ndarray) -> Fit:
         """`start` may lack the last terms' coefficients."""
         z, *data = rows
         blocks = [term(z) for term in terms]
@@ -68,7 +68,7 @@ class Fit:
     def by_term(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.cumsum(self.sizes, dtype=int))[:-1]
 
-    def retuned(self, rows: Rows) -> "Fit":
+    def retuned(self, rows: Rows) -> Fit:
         """With each variance after a step of expectation maximization."""
         squares = self.by_term(self.theta**2 + np.diag(self.covariance))
         return self.at_mode(

@@ -46,7 +46,7 @@ class Fences:
     scale: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, is_target: np.ndarray) -> "Fences":
+    def fit(cls, x: np.ndarray, is_target: np.ndarray) -> Fences:
         lower, upper = np.stack([np.quantile(x[is_target == k], [0.05, 0.95], axis=0) for k in (0, 1)], 1)
         lower, upper = lower.min(axis=0), upper.max(axis=0)
         reach = 2 * usable_scale(upper - lower)

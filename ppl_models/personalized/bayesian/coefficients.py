@@ -65,7 +65,7 @@ class Values:
         term: Term,
         inputs: Inputs,
         own_level: tuple[np.ndarray, np.ndarray] | None = None,
-    ) -> "Values":
+    ) -> Values:
         """Given each row's `own_level` from the factor, the intercept includes that and the curves."""
         expansion, own = factor.latent.expansion, np.flatnonzero(term.lever)
         places, design = [own], [np.broadcast_to(term.lever[own], (len(inputs), len(own)))]
@@ -82,7 +82,7 @@ class Values:
         return cls(term, shift, np.concatenate(places), np.hstack(design), plain, leftover)
 
     @classmethod
-    def average(cls, factor: Factor, term: Term) -> "Values":
+    def average(cls, factor: Factor, term: Term) -> Values:
         """Over the population of the training rows."""
         expansion = factor.latent.expansion
         owners = [np.arange(expansion.terms), *(np.full(part.rank, part.term) for part in expansion.parts)]
@@ -90,7 +90,7 @@ class Values:
         places, plain = np.flatnonzero(design), np.zeros((1, factor.unresolved.variances.shape[1]))
         return cls(term, np.array([term.shift]), places, design[:, places], plain, np.zeros(1))
 
-    def combined(self, shares: np.ndarray) -> "Values":
+    def combined(self, shares: np.ndarray) -> Values:
         """Averages or differences of the rows, for `shares` that are results × rows.
 
         Of the leftover variance, what all the rows of one sign have in common stays.

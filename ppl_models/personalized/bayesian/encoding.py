@@ -29,7 +29,7 @@ class Encoder:
     @classmethod
     def fit(
         cls, table: Table, design: Design, covariates: Sequence[int], periods: Mapping[int, float]
-    ) -> "Encoder":
+    ) -> Encoder:
         """From rows in random order."""
         scale = np.where(np.isinf(design.scale), np.maximum(np.abs(design.center), 1), design.scale)
         positions = tuple(sorted({*design.positions, *covariates}))

@@ -55,7 +55,7 @@ class Residuals:
     along: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Laplace, sequence: np.ndarray | None) -> "Residuals":
+    def of(cls, fit: Laplace, sequence: np.ndarray | None) -> Residuals:
         inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
         inflation[fit.expansion.width - 1 :: fit.expansion.width] = 1
         explained, grouped = fit.spread(slice(None), fit.inputs, fit.solved.root)

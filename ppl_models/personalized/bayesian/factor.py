@@ -61,7 +61,7 @@ class Factor:
             mean, variance = mean + effect, variance + spread * (group >= 0)
         return mean, variance
 
-    def lines(self) -> "Factor":
+    def lines(self) -> Factor:
         latent = self.latent
         if self.curves:
             expansion = replace(latent.expansion, parts=latent.expansion.parts[: -self.curves])

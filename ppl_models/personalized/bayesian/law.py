@@ -45,7 +45,7 @@ class Law:
     def draws(self) -> int:
         return self.shape[0] * self.shape[1]
 
-    def lines(self) -> "Law":
+    def lines(self) -> Law:
         factors = tuple(factor.lines() for factor in self.factors)
         sizes = [len(factor.latent.mean) for factor in factors]
         sampled = self.sampled and (

@@ -51,7 +51,7 @@ class Marginals:
         ]
         return weights + (np.transpose(shaped) - away) @ self.gain
 
-    def first(self, weights: int) -> "Marginals":
+    def first(self, weights: int) -> Marginals:
         return replace(self, design=self.design[:, :weights], gain=self.gain[:, :weights])
 
 
