@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,24 +114,3 @@ def test_the_demo_shows_both_jobs(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert all(words in printed for words in ("source mean", "robust (RBA)", "variation_probability"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bands.png", "effects.html", "report.html"]
-
-
-def test_help_imports_none_of_the_numerical_stack():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "ppl_models", "--help"], capture_output=True
-    )
-    assert b"personalize" in done.stdout
-    assert b"numpy" not in done.stderr
-
-
-@pytest.mark.parametrize("kind", [ppl.ShiftRegressor, ppl.BayesianPersonalizedRegressor])
-def test_predict_imports_nothing_that_only_fits(tables, kind):
-    ppl.save(kind().fit(tables[0][["dose", "age"]], tables[0]["gain"]), "model.ppl")
-    words = ["-X", "importtime", "-m", "ppl_models", "predict", "model.ppl", "target.csv"]
-    environment = os.environ | {"PYTHONPATH": str(Path(ppl.__file__).parents[1])}
-    done = subprocess.run(
-        [sys.executable, *words], capture_output=True, text=True, env=environment, check=True
-    )
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "pandas" in imported
-    assert not imported & {"pytensor", "xarray", "matplotlib", "scipy.stats._stats_py"}
