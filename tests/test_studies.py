@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import ppl_models as ppl
-from comparisons import datasets, sources
+from comparisons import datasets, sources, textbook
 from comparisons.runner import run_tasks
 from comparisons.shift import hahn1, rba
 
@@ -143,3 +143,9 @@ def test_on_hahn1_rba_widens_where_the_source_ends_and_beats_least_squares(data_
         gains.append(np.log(shift.log_loss(line) / shift.log_loss(robust)))
     assert np.mean(widening) > 0.2 - 4 * 0.13 / np.sqrt(16)  # one split's is 0.2 ± 0.13
     assert np.mean(gains) > 0.5 - 4 * 0.28 / np.sqrt(16)  # one split's is 0.5 ± 0.28
+
+
+def test_least_squares_is_statsmodels_on_real_tables(run_quick):
+    figures = run_quick(textbook, "textbook")["value"]
+    assert figures["fits"] > 10
+    assert figures["fits that differ"] == 0

@@ -13,9 +13,15 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from ..core.threads import one_blas_thread
+from ..data import readings
+from ..data.declarations import Limits, is_auto, read_limits
 from ..data.design import ROUNDING
+from ..data.far import far_outcomes, heaped_code, unexplained_far_outcomes
 from ..data.outcomes import read_classes, read_numbers
+from ..data.sample import Data
 from ..data.tables import Table
+from ..families.base import Family
+from ..families.choice import choose_family
 from ..families.classes import Classes, averaged_logit
 from ..families.distributions import Affine, Predictive
 from .model import Model
@@ -54,7 +60,44 @@ class Regressor(RegressorMixin, Model):
                 f"The outcome {y.name!r} is constant, {counted[0]:g} in every row, so it says nothing "
                 "about effects or noise."
             )
+        self._say_far_outcomes(values, y)
         return values
+
+    def _say_far_outcomes(self, values: np.ndarray, y: pd.Series) -> None:
+        if not is_auto(vars(self).get("missing", "auto")):
+            return
+        far = unexplained_far_outcomes(self.training_, values)
+        if (far := far if far.any() else heaped_code(values)).any():
+            self._say(readings.of_far_outcomes(str(y.name), values[far].tolist(), False), y.index[far])
+
+
+class FamilyRegressor(Regressor):
+    """A regressor whose outcome follows a family, which the user names or the outcomes choose."""
+
+    family: str
+    exposure: str | int | None
+    bounds: Limits
+
+    def _family_for(self, data: Data, auto: type[Family]) -> Family:
+        y = pd.Series(data.y, data.table.row_labels, name=self.outcome_name_)
+        limits = None if is_auto(self.bounds) else read_limits(self.bounds, y)
+        far = np.zeros(len(y), bool)
+        if self._infers_values:
+            far = unexplained_far_outcomes(data.table, data.y / np.exp(data.offset))
+        if far.any() and np.ptp(data.y[~far]) == 0:
+            far[:] = False
+        if far.any():
+            reading = readings.of_far_outcomes(self.outcome_name_, data.y[far].tolist(), True)
+            self._say(reading, y.index[far].sort_values())
+        family = choose_family(self.family, auto, y, data.weight, far, limits, self.exposure is not None)
+        if limits is None and (support := family.support):
+            self._say(readings.of_bounds(self.outcome_name_, *support.ends, len(y)))
+        return family
+
+    def _say_far_outcomes(self, values: np.ndarray, y: pd.Series) -> None:
+        """Only a heap too large for a part of its own. `_family_for` says the others."""
+        if self._infers_values and (heap := heaped_code(values)).any() and not far_outcomes(values).any():
+            self._say(readings.of_far_outcomes(str(y.name), values[heap].tolist(), False), y.index[heap])
 
 
 class Classifier(ClassifierMixin, Model):

@@ -15,13 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.notices import listed, warn
 from ..core.threads import one_blas_thread
+from ..data import readings
 from ..data.absent import NotKept
-from ..data.codes import CodedDesign
+from ..data.columns import without_codes
+from ..data.declarations import declares_independence, group_column, is_auto, read_codes, table_without
 from ..data.design import Design
 from ..data.far import codes_in, with_gaps_for
+from ..data.filled import FilledDesign
 from ..data.folds import originals
 from ..data.groups import Groups, find_subjects
 from ..data.outcomes import as_series
+from ..data.readings import Reading, ReadingWarning
 from ..data.sample import Data, log_exposure, read_weights
 from ..data.tables import Table, as_frame, read_table
 from ..families.distributions import Rows
@@ -65,6 +69,7 @@ class Model(BaseEstimator):
     design_ : how the predictors were standardized.
     y_center_, y_scale_ : how the outcome was standardized; 0 and 1 for classifiers.
     posterior_ : posterior draws, or None for a point estimate.
+    readings_ : what it inferred about the study, or as a textbook estimator only suspects.
     left_out_ : the positions of any training rows whose far outcomes do not move the coefficients.
     """
 
@@ -73,6 +78,9 @@ class Model(BaseEstimator):
     sample_weight_: np.ndarray | None = None
     groups_: Groups | None = None
     exposure_position_: int | None = None
+    readings_: tuple[Reading, ...] = ()
+    # Whether it may act on evident codes, copies and subjects. A textbook estimator only warns of them.
+    _infers: ClassVar[bool] = True
     # Whether predictors may have missing values.
     _takes_gaps: ClassVar[bool] = False
     y_center_: float
@@ -167,52 +175,120 @@ class Model(BaseEstimator):
         return [j for j in range(len(table.columns)) if j not in special]
 
     def _named_position(self, table: Table, option: str) -> int | None:
-        if (column := vars(self).get(option)) is None:
+        column = vars(self).get(option)
+        if (column := group_column(column) if option == "groups" else column) is None:
             return None
         if not np.isscalar(column):
             raise ValueError(f"{option} must be the name or number of one column of X, not its values.")
         return table.position(cast(str | int, column))
 
+    @property
+    def _infers_values(self) -> bool:
+        """Whether it may find codes in X, and far outcomes."""
+        return self._infers and is_auto(vars(self).get("missing"))
+
+    @property
+    def _infers_dependence(self) -> bool:
+        """Whether it may find copies and subjects."""
+        return self._infers and not declares_independence(vars(self).get("groups"))
+
+    def _say(self, reading: Reading, rows: Sequence[object] = ()) -> None:
+        self.readings_ += (reading,)
+        warn(ReadingWarning(reading, rows))
+
     def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
-        table = read_table(self._with_groups_as_levels(X))
-        y = as_series(y, table)
+        table, y, self.sample_weight_ = self._read_declared(self._with_groups_as_levels(X), y, sample_weight)
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
-        self.sample_weight_ = read_weights(sample_weight, table)
-        table, codes = self._without_codes(table)
-        weight = self.sample_weight_
-        counted = table if weight is None or weight.all() else table[weight > 0]
-        self.design_ = Design.fit(counted, self._predictor_positions(table), self._takes_gaps)
+        table = self._read_codes(table)
+        self.design_ = self._fit_design(table)
         self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
         self.outcome_ = self._read_outcome(y)
-        if codes:
-            self._fit_around(codes, counted, self.outcome_[slice(None) if weight is None else weight > 0])
         self.n_features_in_ = len(table.columns)
         if table.named:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         self.exposure_position_ = self._named_position(table, "exposure")
         data = self._training_data(table)
-        if (position := self._named_position(table, "groups")) is not None:
-            self.groups_ = Groups.fit(data.table, (position,))
-            if len(self.groups_.keys) < 2:
-                raise ValueError(f"The column {table.names[position]!r} must have two or more groups.")
-        elif "groups" in vars(self):
-            self.groups_ = find_subjects(data.table, data.y)
+        self.groups_ = self._read_groups(data)
         return replace(data, group=self.groups_.training_codes(data.table)) if self.groups_ else data
+
+    def _read_declared(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Table, pd.Series, np.ndarray | None]:
+        """The table with gaps for its declared codes, less the rows whose outcome is one."""
+        if is_auto(missing := vars(self).get("missing", "auto")):
+            table = read_table(X)
+            return table, as_series(y, table), read_weights(sample_weight, table)
+        frame = as_frame(X)[0]
+        outcome = str(as_series(y, frame).name)
+        codes = read_codes(missing, list(frame.columns), outcome)
+        of_outcome = () if outcome in frame else codes.pop(outcome, ())
+        table = table_without(X, codes)
+        y, weight = as_series(y, table), read_weights(sample_weight, table)
+        kept = (without_codes(y, of_outcome).notna() | y.isna()).to_numpy()
+        return (
+            (table, y, weight)
+            if kept.all()
+            else (table[kept], y[kept], None if weight is None else weight[kept])
+        )
+
+    def _read_codes(self, table: Table) -> Table:
+        """Evident codes become gaps, unless the model takes values as given."""
+        if not is_auto(vars(self).get("missing", "auto")):
+            return table
+        ordinary = Model._predictor_positions(self, table)
+        if not (codes := {j: own for j, own in codes_in(table).items() if j in ordinary}):
+            return table
+        coded = np.any([np.isin(table.values[:, j], own) for j, own in codes.items()], axis=0)
+        named = {table.names[j]: own for j, own in codes.items()}
+        self._say(readings.of_codes(named, int(coded.sum()), self._infers), table.row_labels[coded])
+        return with_gaps_for(table, codes) if self._infers else table
+
+    def _fit_design(self, table: Table) -> Design:
+        weight, positions = self.sample_weight_, self._predictor_positions(table)
+        table = table if weight is None or weight.all() else table[weight > 0]
+        coded = tuple(j for j in positions if table.columns[j].missing)
+        if self._takes_gaps or not self._infers or not coded:
+            return Design.fit(table, positions, self._takes_gaps)
+        return FilledDesign.around(Design.fit(table, positions, takes_gaps=True), table, coded)
+
+    def _read_groups(self, data: Data) -> Groups | None:
+        """The named groups, or evident subjects. It also says which rows are copies."""
+        if declares_independence(vars(self).get("groups")):
+            return None
+        named = self._named_position(data.table, "groups")
+        copies = np.count_nonzero(originals(self.training_, self.outcome_) != np.arange(len(self.outcome_)))
+        if copies and (self._infers or named is None):
+            self._say(readings.of_copies(int(copies), self._infers))
+        if named is not None:
+            if len((groups := Groups.fit(data.table, (named,))).keys) < 2:
+                raise ValueError(f"The column {data.table.names[named]!r} must have two or more groups.")
+            return groups
+        if (self._infers or not copies) and (subjects := find_subjects(data.table, data.y)):
+            names = data.table.select(subjects.positions).names
+            self._say(readings.of_subjects(names, len(data), self._infers))
+            return subjects if self._infers else None
+        return None
 
     def _with_groups_as_levels(self, X: Any) -> Any:
         """Identifiers are labels: as floats, long ones would merge."""
-        if (name := vars(self).get("groups")) is None or isinstance(X, Table) or not np.isscalar(name):
+        if (name := group_column(vars(self).get("groups"))) is None or isinstance(X, Table):
             return X
         frame, named = as_frame(X)
         if not named or str(name) not in frame:
             return X
         return frame.assign(**{str(name): pd.Categorical(frame[str(name)])})
 
+    def _originals(self) -> np.ndarray:
+        """For each training row, the row that the model takes it to be a copy of, or itself."""
+        if not self._infers_dependence:
+            return np.arange(len(self.outcome_))
+        return originals(self.training_, self.outcome_)
+
     def _training_data(self, table: Table | None = None) -> Data:
         """The training rows as `_fit` got them, but for their density ratio."""
         table, y = self.training_ if table is None else table, self.outcome_
-        weight = np.bincount(originals(table, y), self.sample_weight_, len(y)).astype(float)
+        weight = np.bincount(self._originals(), self.sample_weight_, len(y)).astype(float)
         group = self.groups_.training_codes(table) if self.groups_ else None
         offset = log_exposure(table, self.exposure_position_)
         weight /= weight[weight > 0].mean()
@@ -222,28 +298,6 @@ class Model(BaseEstimator):
         if np.count_nonzero(weight) < MIN_ROWS:
             raise ValueError(f"A fit needs at least {MIN_ROWS} distinct rows whose weight is above zero.")
         return data[weight > 0]
-
-    def _without_codes(self, table: Table) -> tuple[Table, dict[int, list[float]]]:
-        """Codes become gaps where the model takes those. The others are returned, by column."""
-        ordinary = Model._predictor_positions(self, table)
-        codes = {j: own for j, own in codes_in(table).items() if j in ordinary}
-        predictors = self._predictor_positions(table) if codes and not self._takes_gaps else ()
-        gaps = {j: own for j, own in codes.items() if j not in predictors}
-        _warn_of_codes(table, gaps, "It is read as a missing value.")
-        return with_gaps_for(table, gaps) if gaps else table, {j: codes[j] for j in codes if j not in gaps}
-
-    def _fit_around(self, codes: dict[int, list[float]], table: Table, y: np.ndarray) -> None:
-        """Let `design_` fill in the predictors' codes."""
-        if not self._takes_rows_as_given():
-            pairs = [(j, code) for j, own in codes.items() for code in own]
-            self.design_ = CodedDesign.around(self.design_, table, y, pairs)
-        filled = dict(self.design_.codes) if isinstance(self.design_, CodedDesign) else {}
-        _warn_of_codes(table, {j: codes[j] for j in filled}, "It does not bend the line.")
-        _warn_of_codes(table, {j: codes[j] for j in codes if j not in filled}, "If it is, drop those rows.")
-
-    def _takes_rows_as_given(self) -> bool:
-        """Whether this is a paper's form of the model, which knows nothing of codes."""
-        return False
 
     def _read(self, X: Any, role: str = "X", optional: Sequence[int] = ()) -> Table:
         """Columns at the positions `optional`, and the group's, may be absent, and are then missing."""
@@ -285,19 +339,6 @@ class Model(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_gaps
         return tags
-
-
-def _warn_of_codes(table: Table, codes: dict[int, list[float]], action: str) -> None:
-    """Once for all the columns that share their codes, as a questionnaire's do."""
-    names: dict[str, list[str]] = {}
-    for j, own in codes.items():
-        names.setdefault(", ".join(f"{each:g}" for each in own), []).append(table.names[j])
-    for values, (name, *others) in names.items():
-        warn(
-            f"Column {name!r} has {values}, far from its other values, which looks like a code for missing. "
-            + action
-            + (f" The same holds for {listed(others)}." if others else "")
-        )
 
 
 class TakesWeights(Model):

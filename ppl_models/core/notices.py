@@ -11,7 +11,7 @@ from tqdm import tqdm
 PACKAGE_FOLDER = str(Path(__file__).parents[1])
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
     warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER, contextlib.__file__), stacklevel=2)
 

@@ -9,44 +9,57 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import ClassVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 MAX_WORKERS = 8
 
 
 class _Hold:
-    """The limit is the whole process's, so the first caller sets it and the last restores it."""
+    """OpenBLAS's own pool is the whole process's, so the first caller limits it and the last restores it."""
 
     lock = threading.Lock()
     callers = 0
     workers = 1
-    limit: Any = None
+    counts: ClassVar[list[int]] = []
     in_worker = threading.local()
 
 
 @functools.cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _pools() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """Those that all threads share, and those whose limit is each thread's own."""
+    pools = ThreadpoolController().select(user_api="blas")
+    shared = pools.select(internal_api="openblas").select(threading_layer="pthreads")
+    own = [pool.filepath for pool in pools.lib_controllers if pool not in shared.lib_controllers]
+    return shared, pools.select(filepath=own)
+
+
+def _set_shared(counts: list[int]) -> None:
+    for pool, count in zip(_pools()[0].lib_controllers, counts, strict=True):
+        pool.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()  # or threadpoolctl lets no other thread restore them
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """A context, or with `@one_blas_thread()` a decorator. The caller's settings return afterwards."""
+    shared, own = _pools()
     with _Hold.lock:
         if not _Hold.callers:
-            allowed = min((pool["num_threads"] for pool in _pools().info()), default=MAX_WORKERS)
-            _Hold.workers, _Hold.limit = min(allowed, MAX_WORKERS), _pools().limit(limits=1)
+            _Hold.counts = [pool.num_threads for pool in shared.lib_controllers]
+            _Hold.workers = min([MAX_WORKERS, *_Hold.counts, *(pool["num_threads"] for pool in own.info())])
+            _set_shared([1] * len(shared))
         _Hold.callers += 1
     try:
-        yield
+        with own.limit(limits=1):
+            yield
     finally:
         with _Hold.lock:
             _Hold.callers -= 1
             if not _Hold.callers:
-                _Hold.limit.restore_original_limits()
+                _set_shared(_Hold.counts)
 
 
 @one_blas_thread()

@@ -108,6 +108,9 @@ def without_codes(cells: pd.Series, codes: Sequence[str]) -> pd.Series:
     numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float)
     # Stata and Parquet may store -99.9 in single precision.
     numbers = [*numbers, *numbers[numbers % 1 != 0].astype("float32")]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        levels = cells.cat.categories
+        return cells.cat.remove_categories(levels[without_codes(levels.to_series(), codes).isna().to_numpy()])
     if cells.dtype.kind in "fiu":
         return cells.mask(cells.isin(numbers))
     text = cells.astype(TEXT).str.strip().str.lower().str.removesuffix(" 00:00:00")

@@ -66,6 +66,21 @@ def unexplained_far_outcomes(table: Table, y: np.ndarray) -> np.ndarray:
     return far if explained.mean() < 0.5 else np.zeros_like(far)
 
 
+def heaped_code(y: np.ndarray) -> np.ndarray:
+    """The rows of one value at either end that lies far from all others, however many rows have it."""
+    for side in (1, -1):
+        values = side * y
+        if (
+            (heap := values == values.max()).sum() > 1
+            and y[heap][0] != 0
+            and len(set(y[~heap][:SAMPLE_ROWS])) > 1
+        ):
+            rest = values[~heap]
+            if values.max() - rest.max() > MIN_GAP * np.ptp(rest):
+                return heap
+    return np.zeros(len(y), bool)
+
+
 def codes_in(table: Table) -> dict[int, list[float]]:
     """By column, a few values at either end that lie far from the others and are no measurements."""
     found = {}

@@ -45,15 +45,16 @@ def units(table: Table, y: np.ndarray, group: np.ndarray | None = None) -> np.nd
     return pd.factorize(group[original])[0]
 
 
-def forecast_units(table: Table, y: np.ndarray, covariates: list[int]) -> np.ndarray:
-    """`units`, or if there are none, the rows of one date: its own effect says nothing of later dates."""
-    unit = units(table, y)
+def forecast_units(table: Table, unit: np.ndarray | None, covariates: list[int]) -> np.ndarray:
+    """The groups, or without any, the rows of one date: its own effect says nothing of later dates."""
+    if unit is not None:
+        return pd.factorize(unit)[0]
     for j in covariates:
-        if table.columns[j].kind == "date" and unit.max() == len(y) - 1:
+        if table.columns[j].kind == "date":
             dates = pd.factorize(table.values[:, j], use_na_sentinel=False)[0]
-            if np.bincount(dates).max() <= len(y) / MIN_SUBJECTS:
+            if np.bincount(dates).max() <= len(table) / MIN_SUBJECTS:
                 return dates
-    return unit
+    return np.arange(len(table))
 
 
 def deal_folds(unit: np.ndarray | None, rows: int, count: int) -> np.ndarray:

@@ -96,7 +96,8 @@ def compare(
         the training rows of fitted models with a posterior, and needs no X or y.
     groups : a column of X, or a label for each row
         A group's rows share a fold and are one unit of the standard errors. The default is the column
-        that a model names as its `groups`, or else any subjects that are evident in X.
+        that a model names as its `groups`, or else any subjects that are evident in X. [] declares
+        the rows independent.
     sample_weight : sampling weights of the labelled rows
         They weight the scores, and the fits that take them.
     X_target, target_weight : unlabelled rows, and their sampling weights
@@ -199,7 +200,8 @@ def _row_weights(scored: Scored, given: Request, density_ratio: Any) -> tuple[np
         raise ValueError("To weight DataTrees toward X_target, pass their training rows as X.")
     source = read_table(sample.X)[scored.rows]
     (target, named), labels = as_frame(sample.X_target, "X_target"), given.group_labels(sample.y)
-    groups = {} if labels is None else {"groups": labels.to_numpy()[scored.rows]}
+    groups: dict[str, Any] = {} if labels is None else {"groups": labels.to_numpy()[scored.rows]}
+    groups = {"groups": []} if given.independent else groups
     if labels is not None and labels.name in target:
         groups["target_groups"] = target[labels.name].to_numpy()
     if labels is not None and labels.name in source.names and not callable(density_ratio):

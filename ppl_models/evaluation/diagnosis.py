@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..base.estimator import Classifier, Regressor
 from ..base.model import Model
 from ..core.notices import warn
+from ..data.declarations import declares_independence
 from ..data.outcomes import as_series, read_numbers
 from ..data.tables import Table
 from ..personalized.base import PerRowModel
@@ -124,7 +125,9 @@ def _coverage(model: Regressor, X: Table, y: np.ndarray) -> Finding:
     lower, upper = model.predict_dist(X).interval(0.9)
     covered = (lower <= y) & (y <= upper)
     # A group's rows miss together, so they count for less.
-    group = Dependence.among(X, y, named_groups(model, X)).unit
+    group = Dependence.among(
+        X, y, named_groups(model, X), declares_independence(vars(model).get("groups"))
+    ).unit
     error = Averaging(np.full(len(y), 1 / len(y)), group).standard_error(covered)
     count = int(np.fmin(len(y), max(covered.var() / error**2, group.max() + 1))) if error > 0 else len(y)
     too_low = special.bdtr(round(covered.mean() * count), count, 0.85) < 0.05

@@ -23,10 +23,7 @@ MIN_SWAY = 0.5  # of a parameter's posterior standard deviation, or of its varia
 
 def fit_findings(model: Model) -> Iterator[Finding]:
     posterior = model.posterior_
-    if rows := model.left_out_:
-        message = f"The outcomes at positions {listed(rows)} are far from all others, and are modelled apart."
-        advice = "They count in the mean and move no slope. If they are errors or codes, correct them."
-        yield Finding("gross_outcomes", "problem", len(rows), message, advice)
+    yield from _reading_findings(model)
     if posterior is None or not posterior.stats:
         yield _convergence(model)
     else:
@@ -40,6 +37,18 @@ def fit_findings(model: Model) -> Iterator[Finding]:
             yield Finding("convergence", "problem", np.nan, message, remedy)
     if posterior is not None:
         yield _influence(model, posterior)
+
+
+def _reading_findings(model: Model) -> Iterator[Finding]:
+    """What a model has allowed for is a note. A suspicion needs the user, and so does a far outcome."""
+    for reading in model.readings_:
+        needs_user = not reading.adopted or reading.name == "gross_outcomes"
+        message = reading.message
+        if reading.name == "gross_outcomes" and model.left_out_:
+            message += f" They are at positions {listed(model.left_out_)}."
+        yield Finding(
+            reading.name, "problem" if needs_user else "note", reading.count, message, reading.advice
+        )
 
 
 def _convergence(model: Model) -> Finding:

@@ -76,7 +76,7 @@ def _working_residuals(model: Any, table: Table, y: np.ndarray) -> tuple[np.ndar
     values = table.values.copy()
     for j in model.groups_.positions:
         # Evident subjects are known by their measurements, so the least change makes them new.
-        is_named = vars(model).get("groups") is not None
+        is_named = model._named_position(table, "groups") is not None
         values[:, j] = np.nan if is_named else np.nextafter(values[:, j], np.inf)
     table = replace(table, values=values)
     family: Family = Family()

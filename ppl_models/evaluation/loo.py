@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 from ..base.model import Model
 from ..core.notices import listed, progress
 from ..core.threads import row_blocks
-from ..data.folds import originals
 from ..data.sample import evidence_weights
 from ..families.distributions import tail_probability
 from .pareto import smoothed_log_weights
@@ -35,7 +34,7 @@ def likelihood_powers(model: Model) -> np.ndarray:
     """How often each training row, with its copies, counts in the posterior."""
     data, power = model._training_data(), np.zeros(len(model.outcome_))
     power[data.position] = evidence_weights(data.weight)
-    return power[originals(model.training_, model.outcome_)]
+    return power[model._originals()]
 
 
 @dataclass(frozen=True, eq=False)

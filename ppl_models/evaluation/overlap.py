@@ -115,10 +115,11 @@ def measure_overlap(
         for each, weight in [(source, sample_weight), (target, target_weight)]
     ]
     pooled, is_target = pool(source, target)
-    worth, target_worth = np.split(evidence(pooled, is_target, np.concatenate(given)), [len(source)])
+    group = group_codes(source, target, **groups)
+    worth, target_worth = np.split(evidence(pooled, is_target, np.concatenate(given), group), [len(source)])
     rows, target_rows = _sample(source, worth), _sample(target, target_worth)
     both = np.append(rows, len(source) + target_rows)
-    clusters = Clusters.find(pooled[both], is_target[both], group_codes(source, target, **groups)[both])
+    clusters = Clusters.find(pooled[both], is_target[both], group[both])
     x_source, x_target, names = all_terms(source, target)
     means = [
         each @ x / each.sum()

@@ -45,11 +45,13 @@ class Dependence:
     unit: np.ndarray
 
     @classmethod
-    def among(cls, X: Any, y: np.ndarray, group: np.ndarray | None) -> Dependence:
+    def among(cls, X: Any, y: np.ndarray, group: np.ndarray | None, independent: bool = False) -> Dependence:
         try:
             table = read_table(X)
         except ValueError, TypeError:  # such as documents, which only another library's Pipeline reads
             table = read_table(np.arange(len(y))[:, None])
+        if independent:
+            return cls(table, np.arange(len(y)), np.arange(len(y)))
         return cls(table, originals(table, y), units(table, y, group))
 
     @property

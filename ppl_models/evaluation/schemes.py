@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 
 from ..base.model import Model
 from ..core.notices import listed
+from ..data.declarations import declares_independence, group_column
 from ..data.outcomes import as_series
 from ..data.sample import read_weights
 from ..data.tables import as_frame, read_table
@@ -40,18 +41,28 @@ class Request:
         if classes is None:
             classes = np.unique(y.dropna()).tolist() if any(map(classifies, self.models.values())) else ()
         truth = Truth.of(y, self.confidence, classes)
-        dependence = Dependence.among(self.X, truth.y, self._group_codes(rows))
+        dependence = Dependence.among(self.X, truth.y, self._group_codes(rows), self.independent)
         return Sample(self.X, y, weight, self.X_target, self.target_weight), truth, dependence
 
+    @property
+    def independent(self) -> bool:
+        """Whether `compare`, or else every model that takes groups, was given `groups=[]`."""
+        if self.groups is not None:
+            return declares_independence(self.groups)
+        ours = [model for model, _ in map(unwrap, self.models.values()) if isinstance(model, Model)]
+        return bool(ours) and all(declares_independence(vars(model).get("groups")) for model in ours)
+
     def group_labels(self, rows: Any) -> pd.Series | None:
+        if self.independent:
+            return None
         if self.groups is not None and not np.isscalar(self.groups):
             return as_series(self.groups, rows, "groups")
         if self.groups is not None:
             table = read_table(self.X)
             return as_frame(self.X)[0].iloc[:, table.position(cast(str | int, self.groups))]
         for model, _ in map(unwrap, self.models.values()):
-            column = vars(model).get("groups") if isinstance(model, Model) else None
-            if np.isscalar(column) and self.X is not None:
+            column = group_column(vars(model).get("groups")) if isinstance(model, Model) else None
+            if column is not None and self.X is not None:
                 # New rows need no group, and a Pipeline's steps may have renumbered the columns.
                 is_direct = model in self.models.values() and not isinstance(column, str)
                 if is_direct or str(column) in as_frame(self.X)[0]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..core.graphs import Graph, Tensor, compiled, pt
 from ..core.notices import listed
+from .bounds import Bounds
 
 MIN_INFORMATION = 1e-8
 
@@ -28,6 +29,7 @@ class Family:
     name: ClassVar[str]
     link_name: ClassVar[str]
     ratio_name: ClassVar[str | None] = None  # what the exponential of a coefficient is called
+    range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     has_dispersion: ClassVar[bool] = True
     # Whether the rows can vary more than the family says, in which case the posterior widens to match.
     may_be_overdispersed: ClassVar[bool] = True
@@ -113,6 +115,20 @@ class Family:
     def with_shape(self, shape: Any) -> Self:
         return replace(self, shape=tuple(map(float, shape)))
 
+    @property
+    def support(self) -> Bounds:
+        """The bounds that were declared or inferred, beyond the law's own."""
+        return Bounds()
+
+    def within(self, bounds: Bounds) -> Family:
+        """The family under declared bounds. A named law only admits those that it keeps by itself."""
+        if bounds.low > self.range[0] or bounds.high < self.range[1]:
+            raise ValueError(
+                f"The {self.name} family has its own range, {self.range[0]:g} to {self.range[1]:g}, so "
+                f'bounds={bounds.ends} needs family="auto" and no exposure.'
+            )
+        return self
+
     def suited_to(self, x: np.ndarray, y: np.ndarray) -> Family:
         """The family with whatever it chooses from the predictors too."""
         return self
@@ -157,7 +173,7 @@ def _score(logp: Any) -> Graph:
 
 
 class LogLink(Family):
-    link_name = "log"
+    link_name, range = "log", (0.0, np.inf)
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return np.log(mean)

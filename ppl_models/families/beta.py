@@ -27,6 +27,7 @@ class Shares(FromSciPy):
 
 class Beta(Family):
     name, link_name, ratio_name = "beta", "logit", "odds ratio"
+    range = (0.0, 1.0)
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:

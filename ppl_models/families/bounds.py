@@ -17,7 +17,7 @@ MAX_SCORE, MIN_TIED_SCORES = 10, 10
 class Bounds:
     """What would pass a bound is spread over the margin inside it. With no margin, it is a mass there.
 
-    No sample proves a bound, so a value beyond one keeps the share `leak` of its density.
+    No sample proves a bound, so a value beyond an inferred one keeps the share `leak` of its density.
     """
 
     low: float = -np.inf
@@ -40,6 +40,16 @@ class Bounds:
             high = (-float(y.max()), 0.0) if np.sum(y == y.max()) >= many else high
         return cls(low[0], -high[0], low[1], high[1], 1 / len(y))
 
+    @classmethod
+    def declared(cls, low: float, high: float, y: np.ndarray) -> Bounds:
+        return cls(low, high, _margin(y, low), _margin(-y, -high))
+
+    @property
+    def ends(self) -> tuple[float | None, float | None]:
+        """As a user declares them."""
+        low, high = (end + 0.0 if np.isfinite(end) else None for end in (self.low, self.high))
+        return low, high
+
     def __bool__(self) -> bool:
         return bool(np.isfinite([self.low, self.high]).any())
 
@@ -48,14 +58,16 @@ class Bounds:
 
 
 def _lower_bound(y: np.ndarray, usual: list[float]) -> tuple[float, float]:
-    lowest, spread = float(y.min()), float(y.std())
-    tied = np.count_nonzero(y == lowest)
     for bound in usual:
-        if bound <= lowest and len(y) * special.ndtr((bound - y.mean()) / spread) > 1:
-            if lowest == bound and tied > TIED_SHARE * len(y):
-                return bound, 0.0
-            return bound, min(y[y > bound].min() - bound, spread / 100)
+        if bound <= y.min() and len(y) * special.ndtr((bound - y.mean()) / y.std()) > 1:
+            return bound, _margin(y, bound)
     return -np.inf, 0.0
+
+
+def _margin(y: np.ndarray, low: float) -> float:
+    if np.isinf(low) or np.mean(y == low) > TIED_SHARE:
+        return 0.0
+    return float(min(y[y > low].min() - low, y.std() / 100))
 
 
 class Bounded(FromQuantiles):
@@ -82,8 +94,8 @@ class Bounded(FromQuantiles):
                 density = np.where(low, np.log(self._below / (bounds.low_margin or 1)), density)
             if (high := (y > self.ceiling) | (y == bounds.high)).any():
                 density = np.where(high, np.log(self._above / (bounds.high_margin or 1)), density)
-        if (outside := (y < bounds.low) | (y > bounds.high)).any():
-            density = np.where(outside, np.log(bounds.leak) + self.inner.logpdf(y), density)
+            if (outside := (y < bounds.low) | (y > bounds.high)).any():
+                density = np.where(outside, np.log(bounds.leak) + self.inner.logpdf(y), density)
         return density
 
     def cdf(self, y: ArrayLike) -> np.ndarray:

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..core.notices import listed, warn
+from ..core.notices import listed
 from ..core.options import check_choice
-from ..data.far import unexplained_far_outcomes
-from ..data.sample import Data
 from .base import Family, require_support
 from .beta import Beta
+from .bounds import Bounds
 from .gamma import Gamma
 from .gaussian import Gaussian
 from .hurdle_gamma import HurdleGamma
@@ -23,30 +22,33 @@ NAMED: dict[str, type[Family]] = {
 WITH_EXPOSURE = ("poisson", "negativebinomial", "gamma", "hurdle_gamma")
 
 
-def choose_family(name: str, auto: type[Family], data: Data, outcome: str, exposure: object = None) -> Family:
-    """`auto` is the estimator's own default. With an exposure, that is the negative binomial or a gamma."""
+def choose_family(
+    name: str,
+    auto: type[Family],
+    y: pd.Series,
+    weight: np.ndarray,
+    far: np.ndarray,
+    limits: tuple[float, float] | None,
+    has_exposure: bool,
+) -> Family:
+    """`auto` is the estimator's own default. With an exposure, that is the negative binomial or a gamma.
+
+    The `far` outcomes get parts of their own. `limits` are the declared bounds, if any.
+    """
     check_choice("family", name, ("auto", *NAMED))
-    y = pd.Series(data.y, data.table.row_labels, name=outcome)
-    if exposure is not None and name == "auto":
+    if has_exposure and name == "auto":
         require_support(y, y >= 0, "default", "counts or amounts from 0 when there is an exposure")
         name = "negativebinomial" if (y % 1 == 0).all() else "gamma" if (y > 0).all() else "hurdle_gamma"
-    if exposure is not None and name not in WITH_EXPOSURE:
+    if has_exposure and name not in WITH_EXPOSURE:
         raise ValueError(
             f"An exposure needs a family with a log link, {listed(WITH_EXPOSURE)}, not {name!r}."
         )
     kind = NAMED.get(name, auto)
-    kind.for_outcome(y)  # far values must lie in the support too
-    far = unexplained_far_outcomes(data.table, data.y / np.exp(data.offset))
-    if not far.any() or np.ptp(data.y[~far]) == 0:
-        return kind.for_outcome(y)
-    warn(
-        f"The outcome {outcome!r} is far from all others in rows {listed(y.index[far].sort_values())}, with "
-        f"{listed(y[far].unique().tolist())}. Those rows count in the mean, and move no slope. If the value "
-        "is a code for missing, drop them."
-    )
-    family, low, high = kind.for_outcome(y[~far]), y[~far].min(), y[~far].max()
-    for side in (far & (data.y < low), far & (data.y > high)):
-        if side.any():
-            special = Special.of(data.y[side], data.weight[side], float(np.median(data.y)))
-            family = TwoPart.around(family, special)
-    return family
+    family = kind.for_outcome(y)  # far values must lie in the support too
+    if far.any():
+        family, usual = kind.for_outcome(y[~far]), y[~far]
+        for side in (far & (y < usual.min()), far & (y > usual.max())):
+            if side.any():
+                special = Special.of(y[side].to_numpy(), weight[side], float(y.median()))
+                family = TwoPart.around(family, special)
+    return family if limits is None else family.within(Bounds.declared(*limits, y.to_numpy()))

@@ -1,6 +1,6 @@
 """Noise of any skew and any weight of tails, added to the outcome's mean. This is `family="auto"`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,13 @@ class Skewed(Family):
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:
         return cls(float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()))
+
+    @property
+    def support(self) -> Bounds:
+        return self.bounds
+
+    def within(self, bounds: Bounds) -> Family:
+        return replace(self, bounds=bounds)
 
     logp = staticmethod(Gaussian.logp)
 

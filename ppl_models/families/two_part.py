@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .base import Family
 from .bernoulli import Bernoulli
+from .bounds import Bounds
 from .distributions import Predictive, Rows, floats, student_t
 
 SPECIAL_DF = 4.0
@@ -21,6 +22,7 @@ class Special:
     width: float
     low: float
     high: float
+    bounds: Bounds = Bounds()  # noqa: RUF009
 
     @classmethod
     def exactly(cls, value: float) -> Special:
@@ -40,7 +42,8 @@ class Special:
 
     @property
     def spread(self) -> Predictive:
-        return student_t(np.array([self.value]), self.width, SPECIAL_DF)
+        about = student_t(np.array([self.value]), self.width, SPECIAL_DF)
+        return self.bounds.around(about) if self.width else about
 
 
 class Spliced(Predictive):
@@ -118,6 +121,17 @@ class TwoPart(Family):
     @property
     def outputs(self) -> int:
         return self.usual.outputs + 1
+
+    @property
+    def support(self) -> Bounds:
+        """The usual outcomes' bounds, but for one that the special outcomes pass."""
+        usual, special = self.usual.support, self.special
+        low, high = (usual.low if usual.low <= special.low else -np.inf), usual.high
+        return Bounds(low, high if high >= special.high else np.inf)
+
+    def within(self, bounds: Bounds) -> Family:
+        special = replace(self.special, bounds=bounds) if self.special.width else self.special
+        return replace(self, usual=self.usual.within(bounds), special=special)
 
     def factors(self, y: np.ndarray) -> list[tuple[Family, np.ndarray, np.ndarray]]:
         is_special = self.special.holds(y)

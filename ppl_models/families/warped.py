@@ -147,6 +147,15 @@ class Warped(Family):
             float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()), bool(whole)
         )
 
+    @property
+    def support(self) -> Bounds:
+        return self.bounds
+
+    def within(self, bounds: Bounds) -> Family:
+        if self.whole:  # or rounding could pass them
+            bounds = replace(bounds, low=float(np.ceil(bounds.low)), high=float(np.floor(bounds.high)))
+        return replace(self, bounds=bounds)
+
     def suited_to(self, x: np.ndarray, y: np.ndarray) -> Family:
         if not np.ptp(y):
             return self

@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+from ..core.kernels import kernel
 
 MAX_SQUARE = 2500.0  # of a scaled distance; beyond it a correlation is below 1e-18
 TAYLOR = tuple(1 / math.factorial(order) for order in range(9, -1, -1))
@@ -25,7 +25,7 @@ def decay(r: float) -> float:
     return value
 
 
-@kernel
+@kernel(error_model="numpy", fastmath={"contract"})
 def three_halves(squares: np.ndarray, decays: np.ndarray) -> None:
     """Turns each r² into (1 + r) exp(−r), and puts exp(−r) in `decays`."""
     for i in range(len(squares)):
@@ -34,7 +34,7 @@ def three_halves(squares: np.ndarray, decays: np.ndarray) -> None:
         squares[i] = (1 + r) * decays[i]
 
 
-@kernel
+@kernel(error_model="numpy", fastmath={"contract"})
 def five_halves(
     points: np.ndarray, inducing: np.ndarray, weights: np.ndarray, categorical: np.ndarray, out: np.ndarray
 ) -> None:

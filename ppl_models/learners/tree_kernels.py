@@ -3,17 +3,16 @@
 Plain loops compile several times faster than array expressions.
 """
 
-import numba
 import numpy as np
 from numba import uint32
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+from ..core.kernels import kernel
 
 BLOCK = 32  # rows that descend in step, so that the processor overlaps their waits for memory
 ATTEMPTS = 3  # to split a node, since random columns and thresholds may part no rows
 
 
-@kernel
+@kernel(error_model="numpy")
 def descend(
     x: np.ndarray,
     roots: np.ndarray,
@@ -37,7 +36,7 @@ def descend(
                     moved |= at[i] - node
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"})
+@kernel(fastmath={"reassoc", "nsz"})
 def sums_below(
     cells: np.ndarray, cut: np.float32, packed: np.ndarray, k: int, rows: int
 ) -> tuple[int, np.float32, np.float32]:
@@ -51,7 +50,7 @@ def sums_below(
     return int(count), weight, total
 
 
-@kernel
+@kernel(error_model="numpy")
 def grow_tree(
     x: np.ndarray,
     totals: np.ndarray,

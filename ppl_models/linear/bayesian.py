@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..base.model import TakesWeights
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_count, check_normal, check_number
+from ..data.declarations import GroupColumn
 from ..data.design import Design
 from ..data.sample import Data
 from ..families.distributions import Predictive, Rows, normal
@@ -47,7 +48,8 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
     sigma_prior : float
         The scale of the noise's half-normal prior. The default is sd(y).
     groups : name or position of a column, optional
-        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+        Each row's subject or cluster. It is no predictor, and new rows need not have it. [] declares the
+        rows independent, so that none are suspected of being copies or one subject's.
     plug_in : bool
         Equations 21 and 22 of Chen et al. (2016): N(0, 1) on standardized coefficients, and the noise
         fixed at its maximum-likelihood estimate.
@@ -67,7 +69,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         coef_prior: Normal | Mapping[str, Normal] | None = None,
         intercept_prior: Normal | None = None,
         sigma_prior: float | None = None,
-        groups: str | int | None = None,
+        groups: GroupColumn = None,
         plug_in: bool = False,
         draws: int = 1000,
         tune: int = 400,
@@ -101,7 +103,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         from .export import pymc_model
 
         check_is_fitted(self)
-        data = self._net_of_codes(self._training_data())
+        data = self._training_data()
         mean, root = self._prior(self._evidence(data))
         design = self._design_of_draws()
         mean = design.to_user_units(mean, self.y_center_, self.y_scale_)
@@ -118,7 +120,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         given = np.isin(self.design_.names, list(self._given_priors()))
         scale = np.where(given, self._design_of_draws().scale, self.design_.scale)
         self.design_ = replace(self.design_, scale=scale)
-        evidence, rng = self._evidence(self._net_of_codes(data)), np.random.default_rng(self.random_state)
+        evidence, rng = self._evidence(data), np.random.default_rng(self.random_state)
         problem = diagonalize(evidence, *self._prior(evidence), self._noise_prior())
         if self.plug_in:
             known = least_squares(evidence, plug_in=True).noise
@@ -169,7 +171,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
         draws = self.posterior_.draws
         mean = draws["coef"] @ self.design_.terms(self.training_[rows]).T + draws["intercept"][..., None]
         noise = np.expand_dims(draws.get("sigma", self.sigma_), -1)
-        return self._with_codes(normal(mean, noise), self.training_[rows])
+        return normal(mean, noise)
 
     def _design_of_draws(self) -> Design:
         """In it a constant predictor has the scale 1, so that its coefficient follows the prior."""

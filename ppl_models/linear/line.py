@@ -1,6 +1,6 @@
 """A single line through standardized rows, what is uncertain about it, and the estimator around it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..base.estimator import Regressor
 from ..core.threads import row_blocks
-from ..data.codes import CodedDesign
-from ..data.sample import Data
+from ..data.declarations import GroupColumn
 from ..data.tables import Table
-from ..families.distributions import Affine, Predictive, normal, student_t, tail_probability
+from ..families.distributions import Predictive, normal, student_t, tail_probability
 
 LEAST_DF = 2.1  # a predictive distribution needs a variance
 
@@ -63,7 +62,8 @@ class Linear(Regressor):
     coefficients_ : both, by name.
     """
 
-    groups: str | int | None = None
+    _infers = False
+    groups: GroupColumn = None
     plug_in: bool | None = False
     line_ = Line(np.empty(0), np.nan)
     unshrunk_: Line | None = None  # if the intervals of the coefficients are not those of `line_`
@@ -89,30 +89,6 @@ class Linear(Regressor):
         margin = self.y_scale_ * error * abs(special.stdtrit(line.df, tail))
         center = design.to_user_units(line.theta, self.y_center_, self.y_scale_)
         return np.minimum(center - margin, estimate), np.maximum(center + margin, estimate)
-
-    def _takes_rows_as_given(self) -> bool:
-        return bool(self.plug_in)
-
-    def _net_of_codes(self, data: Data) -> Data:
-        """Rows with a code lose its offset, and most of their weight where the unknown value matters.
-
-        Weighted by their precision, they would still add their own variance to the estimate of the noise.
-        """
-        if not isinstance(design := self.design_, CodedDesign):
-            return data
-        offset, variance = design.effect(data.table)
-        weight = data.weight / (1 + variance / design.noise**2) ** 2
-        return replace(data, y=data.y - offset, weight=weight / weight.mean())
-
-    def _with_codes(self, dist: Predictive, table: Table) -> Predictive:
-        if not isinstance(self.design_, CodedDesign):
-            return dist
-        offset, variance = self.design_.effect(table)
-        stretch = np.sqrt(1 + variance / dist.var())
-        return Affine(dist, offset + dist.mean() * (1 - stretch), stretch)
-
-    def _distribution(self, table: Table) -> Predictive:
-        return self._with_codes(super()._distribution(table), table)
 
     def _set_coefficients(self, theta: np.ndarray) -> None:
         theta = self.design_.to_user_units(theta, self.y_center_, self.y_scale_)

@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from ..base.model import TakesWeights
 from ..core.notices import warn
 from ..core.options import check_choice
+from ..data.declarations import GroupColumn
 from ..data.sample import Data
 from .evidence import Evidence, gather
 from .line import Line, LineRegressor
@@ -39,15 +40,12 @@ class BaselineRegressor(TakesWeights, LineRegressor):
         As in `LeastSquaresRegressor`. The range of the outcomes depends on neither groups nor weights.
     """
 
-    def __init__(self, *, groups: str | int | None = None) -> None:
+    def __init__(self, *, groups: GroupColumn = None) -> None:
         self.groups = groups
 
     def _fit(self, data: Data) -> None:
         mean, std = range_normal(self._standardized(data.y))
         self._set_line(Line(np.append(np.zeros(len(self.design_.names)), mean), std))
-
-    def _takes_rows_as_given(self) -> bool:
-        return True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,7 +74,8 @@ class LeastSquaresRegressor(TakesWeights, WeightedLine):
     Parameters
     ----------
     groups : name or position of a column, optional
-        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+        Each row's subject or cluster. It is no predictor, and new rows need not have it. [] declares the
+        rows independent, so that none are suspected of being copies or one subject's.
     plug_in : bool
         Take the line and the maximum-likelihood noise as known, as Chen et al. (2016) do.
 
@@ -85,10 +84,9 @@ class LeastSquaresRegressor(TakesWeights, WeightedLine):
     coef_, intercept_, sigma_ : the line and its noise, in the user's units.
     """
 
-    def __init__(self, *, groups: str | int | None = None, plug_in: bool = False) -> None:
+    def __init__(self, *, groups: GroupColumn = None, plug_in: bool = False) -> None:
         self.groups = groups
         self.plug_in = plug_in
 
     def _fit(self, data: Data) -> None:
-        data = self._net_of_codes(data)
         self._fit_weighted(data, self.design_.matrix(data.table), data.weight)

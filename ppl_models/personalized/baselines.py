@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.options import check_count, check_number
+from ..data.declarations import GroupColumn, Missing
 from ..data.tables import Table
 from .base import Covariates
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
@@ -28,10 +29,18 @@ class Baseline(HeldOutModel):
     """A subclass supplies `_candidates` and `_solve`."""
 
     def __init__(
-        self, *, covariates: Covariates = None, penalty: float | None = None, random_state: Any = 0
+        self,
+        *,
+        covariates: Covariates = None,
+        penalty: float | None = None,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.covariates = covariates
         self.penalty = penalty
+        self.groups = groups
+        self.missing = missing
         self.random_state = random_state
 
     def _candidates(self, search: Search) -> tuple[Settings, dict[str, Any]]:
@@ -106,9 +115,13 @@ class Mixture(Baseline):
         covariates: Covariates = None,
         n_components: int | None = None,
         penalty: float | None = None,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
         random_state: Any = 0,
     ) -> None:
-        super().__init__(covariates=covariates, penalty=penalty, random_state=random_state)
+        super().__init__(
+            covariates=covariates, penalty=penalty, groups=groups, missing=missing, random_state=random_state
+        )
         self.n_components = n_components
 
     def _candidates(self, search: Search) -> tuple[Settings, dict[str, Any]]:
@@ -129,9 +142,13 @@ class Neural(Baseline):
         covariates: Covariates = None,
         width: int = 16,
         penalty: float | None = None,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
         random_state: Any = 0,
     ) -> None:
-        super().__init__(covariates=covariates, penalty=penalty, random_state=random_state)
+        super().__init__(
+            covariates=covariates, penalty=penalty, groups=groups, missing=missing, random_state=random_state
+        )
         self.width = width
 
     def _encode(self, covariates: Table) -> np.ndarray:
@@ -151,7 +168,7 @@ class PopulationRegressor(HeldOutRegressor, Population):
 
     Parameters
     ----------
-    covariates, random_state
+    covariates, groups, missing, random_state
         As in `PersonalizedRegressor`. Settings left at None are chosen on held-out rows: see `settings_`.
     penalty : float, optional
         The ridge penalty on standardized slopes, against the summed loss.
@@ -167,7 +184,7 @@ class VaryingCoefficientRegressor(HeldOutRegressor, VaryingCoefficient):
 
     Parameters
     ----------
-    covariates, random_state
+    covariates, groups, missing, random_state
         As in `PersonalizedRegressor`. Settings left at None are chosen on held-out rows: see `settings_`.
     penalty : float, optional
         The ridge penalty on how the coefficients vary.
@@ -183,7 +200,7 @@ class MixtureRegressor(HeldOutRegressor, Mixture):
 
     Parameters
     ----------
-    covariates, random_state
+    covariates, groups, missing, random_state
         As in `PersonalizedRegressor`. Settings left at None are chosen on held-out rows: see `settings_`.
     n_components : int, optional
         The number of regressions.
@@ -201,7 +218,7 @@ class NeuralRegressor(HeldOutRegressor, Neural):
 
     Parameters
     ----------
-    covariates, random_state
+    covariates, groups, missing, random_state
         As in `PersonalizedRegressor`. Settings left at None are chosen on held-out rows: see `settings_`.
     width : int, default 16
         The units in each of the two hidden layers.

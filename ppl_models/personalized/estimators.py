@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.options import check_count, check_number
+from ..data.declarations import GroupColumn, Missing
 from ..data.sample import Data
 from ..data.tables import Table, find_sites
 from .base import Covariates
@@ -41,6 +42,8 @@ class Personalized(HeldOutModel):
         freedom: float | None = None,
         n_neighbors: int = 10,
         max_iter: int = 500,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
         random_state: Any = 0,
     ) -> None:
         self.covariates = covariates
@@ -52,6 +55,8 @@ class Personalized(HeldOutModel):
         self.freedom = freedom
         self.n_neighbors = n_neighbors
         self.max_iter = max_iter
+        self.groups = groups
+        self.missing = missing
         self.random_state = random_state
 
     @property
@@ -158,6 +163,11 @@ class PersonalizedRegressor(HeldOutRegressor, Personalized):
     covariates : names or positions of columns, optional
         The columns that coefficients depend on: numbers, dates or categories, with or without missing
         values. The others are the predictors. By default every column is both.
+    groups : name or position of a column, optional
+        Subjects or clusters, whose rows share a fold. [] declares the rows independent.
+    missing : "auto" or dict
+        Each column's codes for a missing value, as in {"age": [99]}. {} takes every value as given. In a
+        predictor, a code stands for the column's mean given the rest of the row.
     distance : function or dict of functions, optional
         `f(a, b)` gets two equally long frames of covariates and returns the distance of each pair of rows.
         In a dict, a name's function gets two Series, a tuple of names' gets two frames, and the other

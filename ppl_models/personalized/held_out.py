@@ -54,8 +54,10 @@ class HeldOutModel(PerRowModel):
         order = shuffled_rows(table, y, np.random.default_rng(self.random_state))
         x, u = with_intercept(self.design_.matrix(table)), self._encode(self._covariate_table(table))
         rows = Rows(x, u, y, isinstance(self, Classifier))[order]
+        dates = self.covariate_positions_ if self._infers_dependence else []
+        unit = forecast_units(table, data.group, dates)
         with progress(None, "Settings tried on held-out rows") as bar:
-            search = Search(rows, forecast_units(table, data.y, self.covariate_positions_)[order], bar)
+            search = Search(rows, unit[order], bar)
             self.settings_, method = self._choose(search)
         self.solution_ = self._solve(rows, **self.settings_)
         self.converged_, self.n_iter_ = self.solution_.converged, self.solution_.n_iter

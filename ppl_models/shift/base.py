@@ -9,11 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from ..base.model import Model, all_or_nothing
-from ..data.codes import CodedDesign
 from ..data.groups import Groups
 from ..data.sample import Data, read_weights
 from ..data.tables import Table
-from .pipelines import refuse_untransformed
+from .pipelines import TargetRequest, check_pipeline
 from .ratio import DensityRatio
 from .recoding import pool
 
@@ -46,14 +45,17 @@ class ShiftAware(Model):
         self._fit(self._read_with_target(X, y, X_target, sample_weight, target_weight))
         return self
 
+    def get_metadata_routing(self) -> TargetRequest:
+        return TargetRequest.like(super().get_metadata_routing())
+
     def _read_with_target(
         self, X: Any, y: Any, X_target: Any, sample_weight: Any, target_weight: Any
     ) -> Data:
         data = self._read_training(X, y, sample_weight)
         self.target_ = None
         if X_target is not None:
-            refuse_untransformed(X, X_target)
             target = self._read(X_target, "X_target")
+            check_pipeline(self, self.training_, target)
             target.select(self.design_.positions).require_finite("X_target", self._takes_gaps)
             target.require_finite("X_target", allow_missing=True)
             self.target_ = target.without_labels()
@@ -73,9 +75,7 @@ class ShiftAware(Model):
             return np.zeros(len(table))
         if isinstance(ratio, DensityRatio):
             reads_all = len(ratio.layout_.columns) == len(table.columns)
-            return ratio.log_weight(
-                _without_codes(self, table) if reads_all else compared_columns(self, table)
-            )
+            return ratio.log_weight(table if reads_all else compared_columns(self, table))
         return call_log_weight(ratio, table)
 
     def _fit_ratio(self, data: Data) -> RatioOption:
@@ -96,21 +96,18 @@ class ShiftAware(Model):
 
 def compared_columns(model: Model, table: Table) -> Table:
     """Without the group and the exposure: new subjects, or a longer follow-up, are no shift."""
-    return _without_codes(model, table).select(Model._predictor_positions(model, table))
+    return table.select(Model._predictor_positions(model, table))
 
 
 def groups_of(model: Model, source: Table, target: Table) -> dict[str, Any]:
     """The model's groups in both tables, as arguments for `DensityRatio.fit`."""
     if model.groups_ is None:
-        return {}
+        return {} if model._infers_dependence else {"groups": []}
     pooled = pool(source, target)[0]
     codes = Groups.fit(pooled, model.groups_.positions).codes(pooled)
-    codes = np.where(codes < 0, np.nan, codes)
+    # A row without a group is its own, unless the model may find it one.
+    codes = np.where(codes < 0, np.nan if model._infers_dependence else -1 - np.arange(len(codes)), codes)
     return {"groups": codes[: len(source)], "target_groups": codes[len(source) :]}
-
-
-def _without_codes(model: Model, table: Table) -> Table:
-    return model.design_.without_codes(table) if isinstance(model.design_, CodedDesign) else table
 
 
 def call_log_weight(function: Callable[[Any], Any], table: Table) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from ..data.declarations import declares_independence
 from ..data.groups import Groups, find_subjects
 from ..data.outcomes import as_series
 from ..data.tables import Table
@@ -75,6 +76,8 @@ def group_codes(source: Table, target: Table, groups: Any = None, target_groups:
     """For the rows of both tables, and −1 where there is no label."""
     if groups is None and target_groups is None:
         return np.full(len(source) + len(target), -1)
+    if declares_independence(groups):
+        return np.arange(len(source) + len(target))
     labels = [
         np.full(len(table), None) if own is None else as_series(own, table, role).to_numpy(object)
         for own, table, role in [(groups, source, "groups"), (target_groups, target, "target_groups")]

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Classifier, Regressor
+from ..base.estimator import Classifier, FamilyRegressor
 from ..core.notices import listed
+from ..data.declarations import GroupColumn, Limits, Missing
 from ..data.outcomes import read_numbers
 from ..data.sample import Data
 from ..families.base import Family
 from ..families.bernoulli import Bernoulli
 from ..families.categorical import EachAgainstRest
-from ..families.choice import choose_family
 from ..families.classes import Classes
 from ..families.distributions import Predictive
 from ..families.warped import Warped
@@ -25,7 +25,7 @@ from .stacked import Stacked
 MIN_SPECIAL = 25
 
 
-class ShiftRegressor(Stacked, Regressor):
+class ShiftRegressor(Stacked, FamilyRegressor):
     """Sharp and unbiased where the source has evidence, and wide where it has none.
 
     It stacks two Gaussian processes, a forest and boosted trees on held-out rows, and puts one distribution
@@ -40,7 +40,12 @@ class ShiftRegressor(Stacked, Regressor):
     exposure : column name or number, optional
         The column that a count or an amount is proportional to, such as years at risk.
     groups : column name or number, optional
-        The column of subjects or clusters. Each gets a random intercept.
+        The column of subjects or clusters. Each gets a random intercept. [] declares the rows independent.
+    missing : "auto" or dict
+        Each column's codes for a missing value, as in {"age": [99]}. Rows whose outcome is a declared code
+        are left out. With a dict nothing else is inferred, so {} takes every value as given.
+    bounds : "auto" or (low, high)
+        The outcome's range, with None for an open end, as in (0, None). "auto" adopts an evident one.
     density_ratio : DensityRatio or function, optional
         A function maps rows in the user's units to log(f_target / f_source).
     random_state : int, Generator or None
@@ -52,18 +57,22 @@ class ShiftRegressor(Stacked, Regressor):
         *,
         family: str = "auto",
         exposure: str | int | None = None,
-        groups: str | int | None = None,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
+        bounds: Limits = "auto",
         density_ratio: RatioOption = None,
         random_state: Any = 0,
     ) -> None:
         self.family = family
+        self.bounds = bounds
         self.exposure = exposure
         self.groups = groups
+        self.missing = missing
         self.density_ratio = density_ratio
         self.random_state = random_state
 
     def _choose_family(self, data: Data) -> Family:
-        return choose_family(self.family, Warped, data, self.outcome_name_, self.exposure)
+        return self._family_for(data, Warped)
 
     def _read_labels(self, y: pd.Series) -> np.ndarray:
         return read_numbers(y)
@@ -100,15 +109,21 @@ class ShiftClassifier(Stacked, Classifier):
 
     Parameters
     ----------
-    groups, density_ratio, random_state : as for `ShiftRegressor`.
+    groups, missing, density_ratio, random_state : as for `ShiftRegressor`.
     """
 
     _takes_many_classes = True
 
     def __init__(
-        self, *, groups: str | int | None = None, density_ratio: RatioOption = None, random_state: Any = 0
+        self,
+        *,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
+        density_ratio: RatioOption = None,
+        random_state: Any = 0,
     ) -> None:
         self.groups = groups
+        self.missing = missing
         self.density_ratio = density_ratio
         self.random_state = random_state
 

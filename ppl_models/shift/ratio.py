@@ -69,7 +69,8 @@ class DensityRatio(BaseEstimator):
     ) -> Self:
         """`sample_weight` and `target_weight` hold the two tables' sampling weights, of any scale.
 
-        `groups` and `target_groups` hold each row's subject or cluster. Evident subjects need none.
+        `groups` and `target_groups` hold each row's subject or cluster. Evident subjects need none, and
+        `groups=[]` declares all rows independent.
         """
         source = read_table(X_source, "X_source")
         target = source.read_like(X_target, "X_target", "DensityRatio")
@@ -83,7 +84,7 @@ class DensityRatio(BaseEstimator):
         )
         pooled, is_target = pool(source[rows], target[target_rows])
         group = group[np.append(rows, len(source) + target_rows)]
-        weight = evidence(pooled, is_target, np.append(source_weight, target_weight))
+        weight = evidence(pooled, is_target, np.append(source_weight, target_weight), group)
         pooled, is_target, weight, group = (
             pooled[weight > 0],
             is_target[weight > 0],

@@ -76,9 +76,13 @@ def pool(source: Table, target: Table) -> tuple[Table, np.ndarray]:
     return pooled, np.repeat([0.0, 1.0], [len(source), len(target)])
 
 
-def evidence(pooled: Table, is_target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weights that sum to each population's effective number of rows. Copies give theirs to the first."""
-    weight = np.bincount(originals(pooled, is_target), weight, len(pooled))
+def evidence(pooled: Table, is_target: np.ndarray, weight: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Weights that sum to each population's effective number of rows.
+
+    Unless every row's `group` is known, copies give theirs to the first.
+    """
+    if (group < 0).any():
+        weight = np.bincount(originals(pooled, is_target), weight, len(pooled))
     source, target = (evidence_weights(weight[is_target == k]) for k in (0, 1))
     if np.ptp(target) > 1e-9 and _are_cells(pooled, len(source)):
         target *= 100 * source.sum() / target.sum()

@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..base.estimator import MIN_NOISE
 from ..core.notices import warn
 from ..core.options import check_choice, check_count, check_normal, check_number
+from ..data.declarations import GroupColumn, group_column
 from ..data.design import with_intercept
 from ..data.sample import Data, evidence_weights
 from ..data.tables import Table
@@ -49,7 +50,8 @@ class RobustRegressor(ShiftAware, Linear):
         A function maps rows in the user's units to log(f_target / f_source). The default is the paper's,
         `DensityRatio("logistic")`.
     groups : name or position of a column, optional
-        Each row's subject or cluster. It is no predictor, and new rows need not have it.
+        Each row's subject or cluster. It is no predictor, and new rows need not have it. [] declares the
+        rows independent, so that none are suspected of being copies or one subject's.
     plug_in : bool or None
         Take M as known, as the paper does. None does so only for `alpha=0, max_ratio=None`.
     max_iter : int
@@ -76,7 +78,7 @@ class RobustRegressor(ShiftAware, Linear):
         max_ratio: float | None = 1.0,
         base: Any = None,
         density_ratio: RatioOption = None,
-        groups: str | int | None = None,
+        groups: GroupColumn = None,
         plug_in: bool | None = None,
         max_iter: int = 100,
     ) -> None:
@@ -104,7 +106,8 @@ class RobustRegressor(ShiftAware, Linear):
         check_choice("divergence", self.divergence, ("kl", "entropy"))
         check_count("max_iter", self.max_iter, 1)
         check_choice("plug_in", False if self.plug_in is None else self.plug_in, (False, True))
-        data, plug_in = self._net_of_codes(data), self._takes_rows_as_given()
+        as_published = self.alpha == 0 and self.max_ratio is None
+        plug_in = as_published if self.plug_in is None else self.plug_in
         self.base_ = self._fit_base(data)
         x, y = self.design_.matrix(data.table), self._standardized(data.y)
         # A Bayesian line through the same rows knows the noise, and how well they determine a line.
@@ -135,10 +138,6 @@ class RobustRegressor(ShiftAware, Linear):
             variance = 1 / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
             noise = reference.noise * t_over_normal(reference.df)
             self.optimism_ = max(noise**2 - float(np.average(variance, weights=data.weight)), 0)
-
-    def _takes_rows_as_given(self) -> bool:
-        published = self.alpha == 0 and self.max_ratio is None
-        return published if self.plug_in is None else bool(self.plug_in)
 
     def _solve(self, x: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
         """M_y,x1 for these terms."""
@@ -185,7 +184,7 @@ class RobustRegressor(ShiftAware, Linear):
         if hasattr(base, "fit"):
             weighs = data.is_weighted and has_fit_parameter(base, "sample_weight")
             weights = {"sample_weight": data.weight} if weighs else {}
-            takes_groups = vars(base).get("groups") is not None
+            takes_groups = group_column(vars(base).get("groups")) is not None
             table = data.table if takes_groups else data.table.select(self.design_.positions)
             return clone(base).fit(table.as_given(), data.y, **weights)
         if base is None:

@@ -1,5 +1,6 @@
 """What ShiftRegressor and ShiftClassifier share: a stacked law for each factor of the likelihood."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from ..base.model import all_or_nothing
 from ..core.notices import progress, warn
 from ..core.threads import in_parallel, one_blas_thread, row_blocks
-from ..data.folds import originals
+from ..data.columns import without_codes
+from ..data.declarations import read_codes
 from ..data.outcomes import as_series
 from ..data.sample import Data, evidence_weights, log_exposure
 from ..data.tables import Table, shuffled_rows
@@ -127,6 +129,9 @@ class Stacked(ShiftAware):
             raise ValueError("y_target labels the rows of X_target, so it needs X_target.")
         target = self._read(X_target, "X_target")
         labels = as_series(y_target, target, "y_target")
+        if isinstance(missing := vars(self)["missing"], Mapping) and self.outcome_name_ not in target.names:
+            codes = read_codes(missing, target.names, self.outcome_name_)
+            labels = without_codes(labels, codes.get(self.outcome_name_, ()))
         if not len(rows := np.flatnonzero(labels.notna())):
             return None
         table, group = target[rows], None
@@ -188,7 +193,7 @@ class Stacked(ShiftAware):
         result = np.full((len(table), *expected.shape[1:]), np.nan)
         result[data.position[is_source]] = expected[is_source]
         if is_source.sum() < len(table):
-            result = result[originals(table, self.outcome_)]
+            result = result[self._originals()]
             if len(unseen := np.flatnonzero(np.isnan(result.reshape(len(table), -1)[:, 0]))):
                 result[unseen] = self._expected(self._distribution(table[unseen]))
         return result

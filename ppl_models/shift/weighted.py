@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..core.options import check_number
+from ..data.declarations import GroupColumn
 from ..data.folds import splits
 from ..data.sample import Data
 from ..linear.evidence import gather
@@ -42,7 +43,7 @@ class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
         *,
         flattening: float | str = 1.0,
         density_ratio: RatioOption = None,
-        groups: str | int | None = None,
+        groups: GroupColumn = None,
         plug_in: bool = False,
         random_state: Any = 0,
     ) -> None:
@@ -53,7 +54,7 @@ class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
         self.random_state = random_state
 
     def _fit(self, data: Data) -> None:
-        data, x = self._net_of_codes(data), self.design_.matrix(data.table)
+        x = self.design_.matrix(data.table)
         if self.flattening == "cv":
             self.flattening_ = self._choose_flattening(data, x)
         else:

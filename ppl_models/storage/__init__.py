@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.files import staged
 from ..core.notices import listed
 from ..core.options import check_choice
+from . import format3
 from .archive import Reader, Writer
-from .records import Unsafe, build
+from .records import Unsafe, build, map_records
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 HEADER = "ppl-models.json"
 
 
@@ -46,12 +47,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 header = json.loads(archive.read(HEADER))
-                if header["format"] == FORMAT_VERSION:
-                    return build(Reader(archive, header["records"]).decode(header["model"]))
-                if header["format"] < FORMAT_VERSION:
-                    from .upgrade import read_skops_archive
-
-                    return build(read_skops_archive(archive))
+                if header["format"] <= FORMAT_VERSION:
+                    return build(_records(archive, header))
             problem = f"needs ppl-models {header['written_by']} or newer: it has format {header['format']}"
         except Unsafe as error:
             problem = f"is not safe to load: it holds {error}"
@@ -62,6 +59,17 @@ def load(path: str | os.PathLike[str]) -> Any:
                 f"{path} is damaged, or is not a model that ppl.save wrote ({error})."
             ) from error
     raise ValueError(f"{path} {problem}.")
+
+
+def _records(archive: zipfile.ZipFile, header: dict[str, Any]) -> Any:
+    """The model, as records of today's format."""
+    if header["format"] <= 2:
+        from .upgrade import read_skops_archive
+
+        saved = read_skops_archive(archive)
+    else:
+        saved = Reader(archive, header["records"]).decode(header["model"])
+    return map_records(saved, format3.upgrade) if header["format"] <= 3 else saved
 
 
 def _why_unsaved(model: Any, error: Unsafe) -> str:

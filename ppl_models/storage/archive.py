@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..base.model import Model
 from .records import Record, check_skops, load_skops, tag_of
@@ -39,6 +40,9 @@ class Writer:
             return {"dict": self.encode([list(pair) for pair in value.items()])}
         if type(value) is np.ndarray:
             return self._array(value)
+        if isinstance(value, MetadataRequest):  # it refers to its estimator, which holds it
+            methods = {name: each for name, each in vars(value).items() if hasattr(each, "requests")}
+            return {"routing": {name: each.requests for name, each in methods.items() if each.requests}}
         if tag := tag_of(value):
             return {"record": self._record(tag, value)}
         if isinstance(value, BaseEstimator):
@@ -102,6 +106,12 @@ class Reader:
                 from .priors import rebuild
 
                 return rebuild(*self.decode(parts))
+            case {"routing": methods}:
+                routing = MetadataRequest(owner=None)
+                for name, requests in methods.items():
+                    for param, alias in requests.items():
+                        vars(routing)[name].add_request(param=param, alias=alias)
+                return routing
             case {"tuple": items}:
                 return tuple(self.decode(items))
             case {"dict": pairs}:

@@ -4,16 +4,20 @@ Classes may move freely. Tags and the names of fields are the format: to change 
 and upgrade the earlier records.
 """
 
+LINES = ("LeastSquaresRegressor", "BayesianLinearRegressor", "ImportanceWeightedRegressor", "RobustRegressor")
 CLASSES = {
     "format 2 fields": "storage.format2.base.Fields",
     "format 2 BayesianPersonalizedClassifier": "storage.format2.personalized.BayesianPersonalizedClassifier",
     "format 2 BayesianPersonalizedRegressor": "storage.format2.personalized.BayesianPersonalizedRegressor",
     "format 2 RobustRegressor": "storage.format2.robust.RobustRegressor",
     "format 2 ShiftRegressor": "storage.format2.shift.ShiftRegressor",
+    "format 3 coded design": "storage.format3.codes.CodedDesign",
+    **{f"format 3 coded {name}": f"storage.format3.codes.{name}" for name in LINES},
     "not kept": "data.absent.NotKept",
     "column": "data.columns.Column",
     "design": "data.design.Design",
-    "coded design": "data.codes.CodedDesign",
+    "filled design": "data.filled.FilledDesign",
+    "reading": "data.readings.Reading",
     "groups": "data.groups.Groups",
     "axis": "data.coordinates.Axis",
     "coordinates": "data.coordinates.Coordinates",

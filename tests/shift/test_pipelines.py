@@ -1,14 +1,18 @@
-"""X_target through a Pipeline is right or refused, and a correct wrapper is never refused."""
+"""X_target through a Pipeline is right, refused or warned of, and a correct use is left alone."""
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 import ppl_models as ppl
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 class Wrapper(TransformerMixin, BaseEstimator):
@@ -31,14 +35,38 @@ def rows(rng):
     return X, X["a"] + rng.normal(size=80), target
 
 
-@pytest.mark.parametrize(
-    "prepare", [lambda rows: rows, lambda rows: rows.to_numpy(float), lambda rows: rows[:30]]
-)
-@pytest.mark.parametrize("step", [StandardScaler(), FunctionTransformer(lambda X: 41 - X)])
-def test_rows_that_missed_a_step_are_refused_in_any_form(rows, step, prepare):
+@pytest.mark.parametrize("step", [StandardScaler(), MinMaxScaler(), FunctionTransformer(np.log)])
+@pytest.mark.parametrize("prepare", [lambda rows: rows, lambda rows: rows.to_numpy(float)])
+def test_rows_in_other_units_are_refused(rows, step, prepare):
     X, y, target = rows
     with pytest.raises(ValueError, match="transform_input"):
-        Pipeline([("step", step), ("model", Wrapper(prepare))]).fit(X, y, model__X_target=target)
+        Pipeline([("step", step), ("model", ppl.RobustRegressor())]).fit(
+            X, y, model__X_target=prepare(target)
+        )
+
+
+def test_a_step_that_the_rows_do_not_show_is_never_silent(rows):
+    X, y, target = rows
+    mirror, model = FunctionTransformer(lambda X: 41 - X), ppl.RobustRegressor()
+    with pytest.warns(UserWarning, match="transform_input"):
+        Pipeline([("step", mirror), ("model", model)]).fit(X, y, model__X_target=target)
+    with sklearn.config_context(enable_metadata_routing=True):
+        with pytest.raises(ValueError, match="transform_input"):
+            Pipeline([("step", mirror), ("model", model)]).fit(X, y, X_target=target)
+        search = GridSearchCV(model, {"alpha": [0.1]}, error_score="raise")
+        with pytest.warns(UserWarning, match="transform_input"):
+            Pipeline([("step", mirror), ("search", search)]).fit(X, y, X_target=target[:50])
+        piped = Pipeline([("step", mirror), ("model", model)], transform_input=["X_target"])
+        piped.fit(X, y, X_target=target)
+    direct = ppl.RobustRegressor().fit(41 - X, y, X_target=41 - target)
+    np.testing.assert_array_equal(piped.predict(target), direct.predict(41 - target))
+
+
+def test_a_wrapper_that_hides_the_pipeline_is_warned_of_unscaled_rows(rows):
+    X, y, target = rows
+    steps = [("step", StandardScaler()), ("model", Wrapper(lambda rows: rows))]
+    with pytest.warns(UserWarning, match="transform_input"):
+        Pipeline(steps).fit(X, y, model__X_target=target)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
 from ...core.threads import one_blas_thread, row_blocks
-from ...data.folds import originals
 from ...data.sample import Data, evidence_weights
 from ...data.tables import Table, shuffled_rows
 from ...families.base import Family
@@ -189,7 +188,7 @@ class BayesianPersonalized(Effects, ShiftAware):
             trained, np.cumsum([factor.latent.expansion.outputs for factor in factors]), strict=True
         ):
             held_out[each.position, :, last - each.held_out.shape[2] : last] = each.held_out
-        self.for_loo_ = held_out[originals(self.training_, self.outcome_)]
+        self.for_loo_ = held_out[self._originals()]
         self.n_iter_, self.converged_ = trained[0].rounds, all(each.converged for each in trained)
         self.stats_: dict[str, np.ndarray] = {}
         advice = "The parts' sizes did not settle, so the intervals may be off."

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...base.estimator import Classifier, Regressor
+from ...base.estimator import Classifier, FamilyRegressor
+from ...data.declarations import GroupColumn, Limits, Missing
 from ...data.sample import Data
 from ...data.tables import Table
 from ...families.base import Family
 from ...families.categorical import Categorical
-from ...families.choice import choose_family
 from ...families.skewed import Skewed
 from ...shift.base import RatioOption
 from ..base import Covariates
@@ -23,7 +23,11 @@ SHARED_DOC = """
         The columns that the coefficients may depend on: numbers, dates or categories. The others are the
         predictors. With None, the predictors are the covariates too. Any column may have missing values.
     groups : a column's name, optional
-        Subjects or clusters. They get random intercepts, and intervals allow for them.
+        Subjects or clusters. They get random intercepts, and intervals allow for them. [] declares the rows
+        independent.
+    missing : "auto" or dict
+        Each column's codes for a missing value, as in {"age": [99]}. Rows whose outcome is a declared code
+        are left out. With a dict nothing else is inferred, so {} takes every value as given.
     vary : dictionary or False, optional
         Interactions that are in the model whatever the search finds, as in {"smokes": ["sex"]}. With False,
         every slope is constant and the covariates keep their own effects.
@@ -61,7 +65,7 @@ def _documented[Estimator: type](estimator: Estimator) -> Estimator:
 
 
 @_documented
-class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
+class BayesianPersonalizedRegressor(BayesianPersonalized, FamilyRegressor):
     """Regression whose coefficients depend on each row's covariates, with credible intervals.
 
     Parameters
@@ -71,6 +75,8 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
         Otherwise coefficients are on the scale of the family's link.
     exposure : a column's name, optional
         Such as years at risk. The outcome's mean is proportional to it.
+    bounds : "auto" or (low, high)
+        The outcome's range, with None for an open end, as in (0, None). "auto" adopts an evident one.
     """
 
     def __init__(
@@ -79,7 +85,9 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
         covariates: Covariates = None,
         family: str = "auto",
         exposure: str | int | None = None,
-        groups: str | int | None = None,
+        bounds: Limits = "auto",
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
         vary: Mapping[str, Sequence[str]] | bool | None = None,
         periodic: Mapping[str, float] | None = None,
         priors: Mapping[str, Any] | None = None,
@@ -91,6 +99,7 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
         random_state: Any = 0,
     ) -> None:
         self.covariates, self.family, self.exposure, self.groups = covariates, family, exposure, groups
+        self.missing, self.bounds = missing, bounds
         self.vary, self.periodic, self.priors, self.nonlinear = vary, periodic, priors, nonlinear
         self.inference, self.density_ratio = inference, density_ratio
         self.draws, self.chains, self.random_state = draws, chains, random_state
@@ -101,7 +110,7 @@ class BayesianPersonalizedRegressor(BayesianPersonalized, Regressor):
         return self.sigma_**2 / _noise_variances(self.law_, self.training_)  # type: ignore[operator]
 
     def _family(self, data: Data) -> Family:
-        family = choose_family(self.family, Skewed, data, self.outcome_name_, self.exposure)
+        family = self._family_for(data, Skewed)
         for label, (_, rows, special) in zip(family.factor_labels, family.factors(data.y), strict=True):
             if label is None:
                 self.left_out_ = tuple(sorted([*self.left_out_, *data.position[rows[special > 0]].tolist()]))
@@ -132,7 +141,8 @@ class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
         self,
         *,
         covariates: Covariates = None,
-        groups: str | int | None = None,
+        groups: GroupColumn = None,
+        missing: Missing = "auto",
         vary: Mapping[str, Sequence[str]] | bool | None = None,
         periodic: Mapping[str, float] | None = None,
         priors: Mapping[str, Any] | None = None,
@@ -143,7 +153,7 @@ class BayesianPersonalizedClassifier(BayesianPersonalized, Classifier):
         chains: int = 4,
         random_state: Any = 0,
     ) -> None:
-        self.covariates, self.groups = covariates, groups
+        self.covariates, self.groups, self.missing = covariates, groups, missing
         self.vary, self.periodic, self.priors, self.nonlinear = vary, periodic, priors, nonlinear
         self.inference, self.density_ratio = inference, density_ratio
         self.draws, self.chains, self.random_state = draws, chains, random_state

@@ -1,13 +1,14 @@
 """The compiled scan of every threshold along one axis. It is apart so that only a search imports Numba."""
 
-import numba
 import numpy as np
+
+from ...core.kernels import kernel
 
 MIN_SIDE_ROWS = 8
 NEGLIGIBLE = 30.0  # nats below the best threshold
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def scan(
     pull: np.ndarray, order: np.ndarray, values: np.ndarray, spanned: np.ndarray, sharpness: float
 ) -> tuple[float, float, float]:
