@@ -28,10 +28,13 @@ def population_means(model: Any, source: Rows, target: Rows, confidence: float) 
     weights = pd.Series(1.0 if source.weights is None else source.weights, source.y.index)
     weighted = outcomes.mul(weights, axis=0)
     table["source mean"] = weighted.sum() / weights.sum()
+    order = list(source.y.cat.categories) if source.y.dtype == "category" else []
+    table = _in_order(table, order)
     if not by:
         return table
     keys = [cells for _, cells in target.by.items()]
     subgroups = ppl.estimate(model, target.X, by=keys, weights=target.weights, confidence=confidence)
+    subgroups = _in_order(subgroups, order)
     if list(source.by) == by:
         sums = weighted.groupby([cells for _, cells in source.by.items()], observed=True).sum()
         means = sums.div(
@@ -42,6 +45,15 @@ def population_means(model: Any, source: Rows, target: Rows, confidence: float) 
     whole = table.reset_index(drop=classes is None).assign(**dict.fromkeys(by, WHOLE))
     labels = [*by, *([] if classes is None else [name])]
     return pd.concat([whole, subgroups.reset_index()]).set_index(labels)
+
+
+def _in_order(table: pd.DataFrame, classes: list[Any]) -> pd.DataFrame:
+    """A classifier sorts its classes by name, but a scale has its own order within each subgroup."""
+    names = table.index.get_level_values(-1)
+    if not classes or not names.isin(classes).all():
+        return table
+    subgroup = np.arange(len(table)) // names.nunique()
+    return table.iloc[np.lexsort([pd.Index(classes).get_indexer(names), subgroup])]
 
 
 def means_in_words(model: Any, table: pd.DataFrame, confidence: float) -> str:

@@ -19,7 +19,8 @@ POINT = PLAIN + r"|[-+]?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?"
 COMMA = PLAIN.replace(r"\.", ",") + r"|[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"
 CURRENCY = r"[-+−(<>'=\"]*\s*(?:[$€£¥]|(?:usd|eur|gbp|chf) ?)?\s*"
 NUMBER_LIKE = CURRENCY + r"[-−]?[.,]?\d[\d.,'’ ]*(?:e[-+]?\d+)?\s*(?:[%$€£¥)\"-]| [a-z]{1,3})?"
-CLOCK = r"^(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d))$"
+CLOCK = r"^-?(\d+)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d))$"
+DAYS = r"-?\d+ days?,? \+?\d\d?:\d\d:[\d.]+"  # as pandas writes a duration
 DAY, MONTH = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 WORDED_DATE = rf"(?:[a-z]+,? )?(?:{DAY}[- ]{MONTH}|{MONTH} {DAY}),?[- ]\d{{2,4}}.*"
 NUMERIC_DATE = r"^(\d{1,4})[-./](\d{1,2})[-./](\d{1,4})((?:[ t,].*)?)$"
@@ -49,9 +50,12 @@ def parse(cells: pd.Series, decimal: str | None = None, dates: str | None = None
     if sample.isin(TRUTH).all():
         return _checked(cells, text.map(TRUTH).astype(float), "true or false")
     # 12.05.06 may be a date, but no column of dates has 18.00.00 or 18.45.00.
-    if sample.str.fullmatch(CLOCK).mean() > 0.5 and sample.str.contains(r":|\.(?:00|[45]\d)\.").any():
+    if sample.str.fullmatch(CLOCK).mean() > 0.5 and sample.str.contains(r":|^\d\d?\.(?:00|[45]\d)\.").any():
         parts = text.str.extract(CLOCK).astype(float).fillna(dict.fromkeys(range(1, 5), 0))
-        return _checked(cells, parts @ [3600, 60, 1, 60, 1] / 3600, "a time of day")
+        hours = parts @ [3600, 60, 1, 60, 1] / 3600
+        return _checked(cells, hours.mask(text.str.startswith("-"), -hours), "a time or a duration")
+    if sample.str.fullmatch(DAYS).mean() > 0.5:
+        return _checked(cells, pd.to_timedelta(text, errors="coerce"), "a duration")
     if sample.str.fullmatch(f"(?:{NUMERIC_DATE}|{WORDED_DATE})").mean() > 0.5:
         return _dates(cells, text, dates)
     if sample.str.fullmatch(r"0\d+").any() and sample.str.fullmatch(r"\d+").all():  # codes, as 02134
@@ -65,8 +69,11 @@ def parse(cells: pd.Series, decimal: str | None = None, dates: str | None = None
     return categories(cells)
 
 
-def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
-    """Levels that differ only in case or spacing become one: the `known` spelling, or the commonest."""
+def categories(cells: pd.Series, known: Sequence[str] = (), na_is_level: bool = False) -> pd.Series:
+    """Levels that differ only in case or spacing become one: the `known` spelling, or the commonest.
+
+    They keep the order of the `known` ones, and then any that the cells have.
+    """
     text = cells.astype(TEXT)
     _refuse(cells, text.str.fullmatch(r"#(?:DIV/0|[A-Z]{3,})[!?]"), "which is a formula's error. Correct it.")
     spellings = list(text.value_counts().sort_index().sort_values(kind="stable").index)
@@ -75,8 +82,12 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     by_number = {float(level): level for level in known if re.fullmatch(CODE, level)}
     for level in filter(re.compile(CODE).fullmatch, set(spellings) - set(known)):
         chosen[key(level)] = by_number.get(float(level), level)
-    levels = {level: chosen[key(level)] for level in spellings if key(level) not in MISSING or level in known}
-    return text.map(levels).astype("category")
+    own = list(cells.cat.categories.astype(str)) if cells.dtype == "category" else []
+    real = {*known, *(["NA"] if na_is_level else [])}
+    levels = {level: chosen[key(level)] for level in spellings if key(level) not in MISSING or level in real}
+    found = set(levels.values())
+    order = dict.fromkeys(level for level in [*known, *own, *sorted(found)] if level in found)
+    return text.map(levels).astype(pd.CategoricalDtype(list(order)))
 
 
 def _numbers(cells: pd.Series, text: pd.Series, decimal: str | None) -> pd.Series:

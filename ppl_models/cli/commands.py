@@ -12,9 +12,10 @@ from ..evaluation.personalization_checks import fair_rival
 from ..evaluation.protocols import unwrap
 from ..evaluation.refitting import Sample, fit_copy, takes
 from ..linear.line import Linear
-from . import PERSONALIZED_MODELS, SHIFT_MODELS, say
 from .answers import effects_in_words, means_in_words, population_means, variation_in_words
 from .inputs import Input
+from .messages import refitting, say
+from .options import PERSONALIZED_MODELS, SHIFT_MODELS
 from .outputs import publish, row_results
 from .study import MAX_SCORING_ROWS, Rows, Study
 
@@ -33,10 +34,11 @@ def shift(args: argparse.Namespace) -> None:
     known = {"sample_weight": source.weights, "X_target": target.X, "target_weight": target.weights}
     known["y_target"] = target.y if args.learn_from_target else None
     known = {option: value for option, value in known.items() if value is not None and takes(model, option)}
-    models = {name: model.fit(study.source.table(source.X), source.y, **known)}
+    models = {name: model.fit(study.table(source.X), source.y, **known)}
     sample = Sample(source.X, source.y, source.weights, target.X, target.weights)
-    for each, rival in _shift_rivals(study, name, source, target).items():
-        models[each] = fit_copy(rival, sample)
+    with refitting():
+        for each, rival in _shift_rivals(study, name, source, target).items():
+            models[each] = fit_copy(rival, sample)
 
     tables = row_results(model, target.X, file, args.confidence)
     tables["estimate"] = population_means(model, source, target, args.confidence)
@@ -49,7 +51,8 @@ def shift(args: argparse.Namespace) -> None:
         labelled = target.y.notna() & args.learn_from_target
         best = target.X.index[~labelled][ppl.suggest_labels(model, target.X[~labelled], n=args.suggest)]
         tables["to-label"] = file.cells.loc[best].astype("string").rename_axis("input row")
-    comparison = _target_scores(models, source, target, args)
+    with refitting():
+        comparison = _target_scores(models, source, target, args)
     answer = means_in_words(model, tables["estimate"], args.confidence)
     publish(args, [args.source, args.target], tables, model, comparison, answer)
 
@@ -71,7 +74,7 @@ def personalize(args: argparse.Namespace) -> None:
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
 
     say(f"fitting {name} to {len(rows.y):,} rows.")
-    table = source.table(rows.X)
+    table = study.table(rows.X)
     model.fit(table, rows.y, **weights)
     tables = row_results(model, X, source, args.confidence)
     models, rival, answers = {name: model}, fair_rival(model), []
@@ -90,9 +93,11 @@ def personalize(args: argparse.Namespace) -> None:
         lines = model.without_remainder()
         models |= {"without remainder": clone(lines)} if model.remainder_share_ else {name: lines}
     else:  # the rival then says whether the level varies
-        rival.fit(table, rows.y)
+        with refitting():
+            rival.fit(table, rows.y)
     say("comparing it with constant slopes on held-out rows.")
-    comparison = rows.cross_validate(models | {"constant slopes": rival}, confidence=args.confidence)
+    with refitting():
+        comparison = rows.cross_validate(models | {"constant slopes": rival}, confidence=args.confidence)
     answers.append(variation_in_words(model if is_bayesian else rival, comparison))
     publish(args, [args.table], tables, model, comparison, "\n\n".join(answers))
 

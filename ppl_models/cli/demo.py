@@ -12,8 +12,8 @@ from sklearn.datasets import load_diabetes
 import ppl_models as ppl
 
 from ..core.files import staged
-from . import say
 from .answers import shown
+from .messages import say
 
 
 def demo(args: argparse.Namespace) -> None:

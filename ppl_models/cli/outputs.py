@@ -14,8 +14,8 @@ import ppl_models as ppl
 from ..core.files import staged
 from ..evaluation.protocols import GivesIntervals
 from ..personalized.base import PerRowModel
-from . import say
 from .inputs import Input
+from .messages import say
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 

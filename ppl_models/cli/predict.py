@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 import ppl_models as ppl
 
 from ..base.model import Model
+from ..core.notices import listed
 from ..data.columns import Column
 from .inputs import Input
 from .outputs import publish, row_results
@@ -39,6 +40,9 @@ def new_rows(
     groups = [column for j, column in enumerate(columns) if group in (j, column.name)]
     present = [replace(column, span=None) for column in groups if source.has(column.name)]
     frame = source.columns([*(column for column in columns if column not in groups), *present])
+    for column in columns:
+        if column not in groups:
+            _require_no_bare_codes(column, frame[column.name], source)
     needed = [*required(model, predictors, source.args), *filter(None, [exposure])]
     return source.complete(frame, needed).reindex(columns=[column.name for column in columns])
 
@@ -46,3 +50,15 @@ def new_rows(
 def required(model: Any, predictors: Sequence[str], args: argparse.Namespace) -> list[str]:
     """The predictors in which a gap is an error, or a reason to skip the row."""
     return [] if takes_gaps(model) and not args.skip_incomplete else list(predictors)
+
+
+def _require_no_bare_codes(column: Column, cells: pd.Series, source: Input) -> None:
+    """Numbers in place of named levels are codes that have lost their labels, and no new levels."""
+    if not column.levels or column.labels or not cells.count():
+        return
+    trained, found = (pd.to_numeric(each, errors="coerce") for each in (column.levels, cells.cat.categories))
+    if pd.isna(trained).all() and pd.notna(found).all():
+        raise ValueError(
+            f"{source.path}: column {column.name!r} has the codes {listed(cells.cat.categories)}, but "
+            f"training had the levels {listed(column.levels)}. Write it the same way in both."
+        )

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,13 +19,13 @@ from pyarrow import csv as arrow_csv
 from ..core.notices import listed
 from ..data.columns import TEXT, with_sorted_levels
 from ..data.tables import as_frame, require_within_limits
+from . import readstat
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_TITLE_ROWS = 50
 SEPARATORS = ";\t|,"  # on a tie the comma loses, because it may be a decimal mark
 TOTALS = r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)(?: ?[:(].*)?"
 RULES = ("-", "--", "---", "–", "—")  # a row of nothing else is as good as empty
-READSTAT_FORMATS = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
 class Sheet(NamedTuple):
@@ -45,8 +46,9 @@ def read_sheet(path: Path, expected: Sequence[str], encoding: str | None, sheet:
         raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES // 1024**3} GB.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
-    if path.suffix.lower() in READSTAT_FORMATS:
-        return _read_labelled(path, encoding)
+    if path.suffix.lower() in readstat.FORMATS:
+        frame, labels = readstat.read_labelled(path, encoding)
+        return Sheet(frame.set_axis(frame.index + 1), labels=labels)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _read_workbook(path, expected, sheet)
     return _read_text(path, expected, encoding or "utf-8")
@@ -67,26 +69,14 @@ def _read_parquet(path: Path) -> Sheet:
     return Sheet(frame.set_axis(frame.index + 1))
 
 
-def _read_labelled(path: Path, encoding: str | None) -> Sheet:
-    import pyreadstat
-
-    read = getattr(pyreadstat, f"read_{READSTAT_FORMATS[path.suffix.lower()]}")
-    try:
-        frame, about = read(path, encoding=encoding)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise ValueError(f"it is not a readable {path.suffix} file ({error}).") from error
-    for name, style in about.original_variable_types.items():  # pyreadstat knows few of Stata's date styles
-        if (date := re.match("%-?t([dcC])", style or "")) and frame[name].dtype.kind in "fi":
-            frame[name] = pd.to_datetime(frame[name], unit="D" if date[1] == "d" else "ms", origin="1960")
-    return Sheet(frame.convert_dtypes().set_axis(frame.index + 1), labels=about.variable_value_labels)
-
-
 def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> Sheet:
     import python_calamine as calamine
 
     def plain(cell: Any) -> Any:
         if isinstance(cell, calamine.CellError | str):
             return cell.strip() if isinstance(cell, str) else cell.value
+        if isinstance(cell, timedelta):  # shown as 36:30, which is hours in a CSV file too
+            return cell / timedelta(hours=1)
         return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
     grids = {}

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,17 @@ from ..core.notices import listed
 from ..data.columns import Column
 from ..data.folds import splits, units
 from ..data.sample import read_weights
-from ..data.tables import read_table
+from ..data.tables import Table, read_table
 from ..evaluation.refitting import takes
-from . import say
-from .inputs import Input
+from .inputs import Input, has_identifiers_name
+from .messages import say
 from .predict import new_rows, required, takes_gaps
-from .sheets import key
 
 MAX_ROWS_FOR_FOLDS = 1_000
 MAX_SCORING_ROWS = 50_000
 MAX_EMPTY_SHARE = 0.1
 MIN_REPEATED_SHARE = 0.1
+SERIAL = r"\S*\d\S*"  # as P0042
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,21 @@ class Study:
         excluded = [*taken, *map(source.find, dropped)]
         identifiers = source.identifiers([*excluded, *args.categorical, *(args.predictors or [])])
         subjects = [name for name in covariates if source.identifies(name)]
-        if group is None and (group := _repeating(source, subjects) or _repeating(source, identifiers)):
+        plain = [name for name in identifiers if _is_plain_identifier(source, name, args)]
+        if group is None and (group := _repeating(source, subjects) or _repeating(source, plain)):
             say(f"{group!r} repeats, so it is the group: its rows share a subject or a cluster.")
             identifiers = [name for name in identifiers if name != group]
             excluded.append(group)
         predictors = _predictors(source, args, excluded, identifiers)
         if not predictors and not covariates:
             raise ValueError(f"{source.path} has no predictors. Name them with --predictors.")
-        # In a column that the user calls categorical, NA may be a level, as for North America.
-        coded = {name: Column(name, "category", ("NA",)) for name in map(source.find, args.categorical)}
+        coded = {name: Column(name, "category") for name in map(source.find, args.categorical)}
         if group:
             coded.setdefault(group, Column(group, "category"))
         names = dict.fromkeys(filter(None, [*predictors, *taken, group]))
-        frame = source.columns([coded.get(name, name) for name in names])
+        # A scale whose values all have labels is still a number to a model that needs one.
+        numbers = [exposure, weights, outcome if _needs_numbers(args) else None]
+        frame = source.columns([coded.get(name, name) for name in names], list(filter(None, numbers)))
         say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
         if levels := [
             f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()
@@ -115,6 +117,14 @@ class Study:
         say(f"{name} takes no gaps, so it gets each column's median or commonest level for them.")
         return make_pipeline(FunctionTransformer(_filled, kw_args={"typical": typical}), model)
 
+    def table(self, X: pd.DataFrame) -> Table:
+        """For `fit`. A saved model does not name its groups, so it must not hold their labels either."""
+        table = self.source.table(X)
+        if self.args.keep_rows or self.group in self.covariates:
+            return table
+        columns = (replace(each, labels=()) if each.name == self.group else each for each in table.columns)
+        return replace(table, columns=tuple(columns))
+
     def rows(self, model: Any) -> tuple[pd.DataFrame, Rows]:
         """The rows that the model can predict, and those of them that it learns from."""
         group = self.group if "groups" in model.get_params() else None
@@ -123,9 +133,7 @@ class Study:
         frame = self.source.complete(self.frame, list(filter(None, needed)))
         labelled = self.source.complete(frame, [self.outcome], "unlabelled")
         labelled = self.source.complete(labelled, [self.weights] if self.weights else [])
-        by = _subgroups(self.source, list(filter(self.source.has, self.args.by)), self.frame).loc[
-            labelled.index
-        ]
+        by = self._subgroups(self.source, list(filter(self.source.has, self.args.by))).loc[labelled.index]
         weights, groups = _weights(labelled.get(self.weights)), labelled.get(self.group)
         return frame[names], Rows(labelled[names], labelled[self.outcome], weights, groups, by)
 
@@ -136,12 +144,23 @@ class Study:
         y = target.columns(known)[self.outcome] if target.has(self.outcome) else pd.Series(np.nan, X.index)
         weights = None
         if name := self.args.target_weights:
-            counts = target.complete(target.columns([name]).loc[X.index], [name])[name]
+            counts = target.complete(target.columns([name], [name]).loc[X.index], [name])[name]
             X, weights = X.loc[counts.index], _weights(counts)
         y = y.loc[X.index].rename(self.outcome)
-        return Rows(
-            X, y, weights, X.get(self.group), _subgroups(target, self.args.by, self.frame).loc[X.index]
-        )
+        return Rows(X, y, weights, X.get(self.group), self._subgroups(target, self.args.by).loc[X.index])
+
+    def _subgroups(self, file: Input, names: list[str]) -> pd.DataFrame:
+        """They are read as the source's were, and whole numbers have no decimals."""
+        columns, numbers = [], []
+        for name in names:
+            column = Column(name)
+            if self.source.has(name):
+                own = self.source.find(name)
+                frame = self.frame[[own]] if own in self.frame else self.source.columns([own])
+                column = replace(self.source.table(frame).columns[0], span=None)
+                numbers.append(own)
+            columns.append(column)
+        return file.columns(columns, numbers).convert_dtypes()
 
 
 @dataclass(frozen=True)
@@ -169,15 +188,9 @@ class Rows:
         )
 
 
-def _subgroups(file: Input, names: list[str], source: pd.DataFrame) -> pd.DataFrame:
-    """Levels are spelled as in the source, and whole numbers have no decimals."""
-    known = {key(name): (name, cells) for name, cells in source.items()}
-    columns = []
-    for name, cells in (known.get(key(name), (name, pd.Series())) for name in names):
-        columns.append(
-            Column(name, "category", tuple(cells.cat.categories)) if cells.dtype == "category" else name
-        )
-    return file.columns(columns).convert_dtypes()
+def _needs_numbers(args: argparse.Namespace) -> bool:
+    has_classifier = args.command != "shift" or args.model == "shift"
+    return bool(args.family or args.exposure) or not has_classifier
 
 
 def _weights(cells: pd.Series | None) -> pd.Series | None:
@@ -185,6 +198,16 @@ def _weights(cells: pd.Series | None) -> pd.Series | None:
     if cells is not None:
         read_weights(cells.astype(object), cells, f"The weight {cells.name!r}")
     return cells
+
+
+def _is_plain_identifier(source: Input, name: str, args: argparse.Namespace) -> bool:
+    """Most rows have it, and its name says so, or else its serial numbers if --predictors did not omit it."""
+    if len(cells := source.filled(name)) <= len(source.cells) / 2:
+        return False
+    if has_identifiers_name(name):
+        return True
+    is_text = not pd.api.types.is_numeric_dtype(cells)
+    return args.predictors is None and is_text and bool(cells.astype(str).str.fullmatch(SERIAL).all())
 
 
 def _repeating(source: Input, identifiers: list[str]) -> str | None:

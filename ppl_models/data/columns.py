@@ -34,6 +34,7 @@ class Column:
     percent : whether its file wrote 0.12 as 12%.
     missing : the codes that stand for a missing value.
     span : its least and greatest encoded value; None if unknown, and for categories.
+    labels : the codes and value labels of its Stata or SPSS file, for reading files that have only one.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Column:
     percent: bool = field(default=False, compare=False)
     missing: tuple[str, ...] = field(default=(), compare=False)
     span: tuple[float, float] | None = field(default=None, compare=False)
+    labels: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     def encode(self, cells: pd.Series) -> tuple[Column, np.ndarray]:
         """The cells as floats, NaN where missing, and this column with any new levels at its end."""

@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import numpy as np
@@ -114,3 +115,17 @@ def test_the_demo_shows_both_jobs(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert all(words in printed for words in ("source mean", "robust (RBA)", "variation_probability"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bands.png", "effects.html", "report.html"]
+
+
+def test_a_terminal_that_lacks_a_letter_gets_its_escape(tables, monkeypatch):
+    tables[0].rename(columns={"gain": "Δ"}).to_csv("source.csv", index=False)
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert run("shift source.csv target.csv --outcome Δ --model least-squares") == 0
+    terminal.seek(0)
+    assert "mean of \\u0394" in terminal.read()
+
+
+def test_a_mistyped_choice_gets_a_suggestion(capsys):
+    with pytest.raises(SystemExit):
+        run("shift source.csv target.csv --outcome gain --model robsut")
+    assert "maybe you meant 'robust'" in capsys.readouterr().err

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import ppl_models as ppl
-from ppl_models.cli import FAMILIES, main
+from ppl_models.cli import main
+from ppl_models.cli.options import FAMILIES
 from ppl_models.families.choice import NAMED
 
 from ..seeds import generator
