@@ -20,7 +20,7 @@ def main(argv: list[str] | None = None) -> int:
         gc.set_threshold(GC_THRESHOLD)
         atexit.register(gc.freeze)
     try:
-        with each_warning_once():
+        with each_warning_once(vars(args).get("as_given", False)):
             name = args.command if args.command in ("demo", "predict") else "commands"
             module = importlib.import_module(f".{name}", __name__)
             getattr(module, args.command)(args)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 import ppl_models as ppl
 
+from ..data.declarations import declares_independence
 from ..evaluation.personalization_checks import fair_rival
 from ..evaluation.protocols import unwrap
 from ..evaluation.refitting import Sample, fit_copy, takes
@@ -77,7 +78,7 @@ def personalize(args: argparse.Namespace) -> None:
     table = study.table(rows.X)
     model.fit(table, rows.y, **weights)
     tables = row_results(model, X, source, args.confidence)
-    models, rival, answers = {name: model}, fair_rival(model), []
+    models, rival, answers = {name: model}, fair_rival(model).set_params(**study.declared), []
     if is_bayesian:
         tables["summary"] = model.summary(args.confidence)
         if by := list(map(source.find, args.by)):
@@ -128,4 +129,5 @@ def _target_scores(models: dict[str, Any], source: Rows, target: Rows, args: arg
     y = target.y.dropna().sample(min(target.y.count(), MAX_SCORING_ROWS), random_state=0).sort_index()
     weights = None if target.weights is None else target.weights[y.index]
     X = target.X.loc[y.index]
-    return ppl.compare(models, X, y, sample_weight=weights, confidence=args.confidence)
+    groups = target.groups if declares_independence(target.groups) else None
+    return ppl.compare(models, X, y, groups=groups, sample_weight=weights, confidence=args.confidence)

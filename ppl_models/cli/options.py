@@ -111,10 +111,15 @@ def _add_fitting_options(parser: argparse.ArgumentParser, models: list[str]) -> 
         "--categorical", **columns, default=[], help="columns whose numbers are category codes"
     )
     parser.add_argument("--family", choices=FAMILIES, metavar="NAME", help=f"one of {', '.join(FAMILIES)}")
+    parser.add_argument(
+        "--bounds", type=_bounds, metavar="LOW,HIGH", help="the outcome's limits, as 0,100 or 0,none; or none"
+    )
     parser.add_argument("--exposure", metavar="COL", help="such as years at risk, for counts and amounts")
     parser.add_argument("--weights", metavar="COL", help="sampling weights of the labelled rows")
     parser.add_argument(
-        "--groups", metavar="COL", help="subjects or clusters (default: an identifier that repeats)"
+        "--groups",
+        metavar="COL",
+        help="subjects or clusters, or none for independent rows (default: an identifier that repeats)",
     )
     parser.add_argument(
         "--skip-unlabelled", action="store_true", help="fit without rows that lack the outcome"
@@ -158,6 +163,17 @@ def _setting(read: Callable[[str], Any], example: str) -> Callable[[str], tuple[
         raise argparse.ArgumentTypeError(f"must look like {example}")
 
     return setting
+
+
+def _bounds(text: str) -> tuple[float | None, float | None]:
+    ends = ["", ""] if text.strip().lower() == "none" else text.lower().split(",")
+    try:
+        low, high = (None if end.strip() in ("", "none") else float(end) for end in ends)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must look like 0,100 or 0,none or none") from None
+    if low is not None and high is not None and not low < high:
+        raise argparse.ArgumentTypeError("must have the lower end first")
+    return low, high
 
 
 def _probability(text: str) -> float:

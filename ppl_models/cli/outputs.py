@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 import ppl_models as ppl
 
 from ..core.files import staged
+from ..data.declarations import group_column
 from ..evaluation.protocols import GivesIntervals
 from ..personalized.base import PerRowModel
 from .inputs import Input
@@ -38,7 +39,8 @@ def row_results(model: Any, X: pd.DataFrame, source: Input, confidence: float) -
         tables["coefficients"] = model.coefficients(X)
     if isinstance(model, GivesIntervals):
         tables["coefficients-lower"], tables["coefficients-upper"] = model.coefficient_interval(X, confidence)
-    group = [name for name in X if name == model.get_params().get("groups") and source.has(name)]
+    named = group_column(model.get_params().get("groups"))
+    group = [name for name in X if name == named and source.has(name)]
     labels = source.cells[[*map(source.find, group), *source.identifiers([*X.columns, model.outcome_name_])]]
     return {
         name: labels.rename(columns={each: f"{each} (input)" for each in table})

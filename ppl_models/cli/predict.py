@@ -13,6 +13,7 @@ import ppl_models as ppl
 from ..base.model import Model
 from ..core.notices import listed
 from ..data.columns import Column
+from ..data.declarations import group_column
 from .inputs import Input
 from .outputs import publish, row_results
 
@@ -36,7 +37,7 @@ def new_rows(
     source: Input, model: Any, columns: Sequence[Column], predictors: Sequence[str], exposure: str | None
 ) -> pd.DataFrame:
     """The rows that the model can predict. They need no group, and a new one is not far from the others."""
-    group = model.get_params().get("groups")
+    group = group_column(model.get_params().get("groups"))
     groups = [column for j, column in enumerate(columns) if group in (j, column.name)]
     present = [replace(column, span=None) for column in groups if source.has(column.name)]
     frame = source.columns([*(column for column in columns if column not in groups), *present])

@@ -12,19 +12,19 @@ import ppl_models as ppl
 
 from ..core.notices import listed
 from ..data.columns import Column
+from ..data.declarations import declares_independence
 from ..data.folds import splits, units
 from ..data.sample import read_weights
 from ..data.tables import Table, read_table
 from ..evaluation.refitting import takes
-from .inputs import Input, has_identifiers_name
+from .grouping import evident_group
+from .inputs import Input
 from .messages import say
 from .predict import new_rows, required, takes_gaps
 
 MAX_ROWS_FOR_FOLDS = 1_000
 MAX_SCORING_ROWS = 50_000
 MAX_EMPTY_SHARE = 0.1
-MIN_REPEATED_SHARE = 0.1
-SERIAL = r"\S*\d\S*"  # as P0042
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,17 @@ class Study:
     predictors: list[str]
     covariates: list[str]
     group: str | None
+    independent: bool
     exposure: str | None
     weights: str | None
 
     @classmethod
     def read(cls, source: Input, args: argparse.Namespace, covariates: Sequence[str] = ()) -> Study:
         outcome, covariates = source.find(args.outcome), [source.find(name) for name in covariates]
+        independent = (args.groups or "").lower() == "none" and not source.has("none")
         group, exposure, weights = (
-            name and source.find(name) for name in (args.groups, args.exposure, args.weights)
+            name and source.find(name)
+            for name in (None if independent else args.groups, args.exposure, args.weights)
         )
         if outcome in [*covariates, group, exposure, weights]:
             raise ValueError(f"The outcome {outcome!r} cannot be a covariate, group, exposure or weight too.")
@@ -53,10 +56,11 @@ class Study:
         dropped = [*args.drop, *filter(source.has, filter(None, [vars(args).get("target_weights")]))]
         excluded = [*taken, *map(source.find, dropped)]
         identifiers = source.identifiers([*excluded, *args.categorical, *(args.predictors or [])])
-        subjects = [name for name in covariates if source.identifies(name)]
-        plain = [name for name in identifiers if _is_plain_identifier(source, name, args)]
-        if group is None and (group := _repeating(source, subjects) or _repeating(source, plain)):
-            say(f"{group!r} repeats, so it is the group: its rows share a subject or a cluster.")
+        if not args.groups and (group := evident_group(source, covariates, identifiers, args)):
+            say(
+                f"{group!r} repeats, so it is the group: its rows share a subject or a cluster. "
+                "If all rows are independent, pass --groups none."
+            )
             identifiers = [name for name in identifiers if name != group]
             excluded.append(group)
         predictors = _predictors(source, args, excluded, identifiers)
@@ -74,18 +78,32 @@ class Study:
             f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()
         ]:
             say(f"categories, with their numbers of levels: {', '.join(levels)}.")
-        return cls(source, args, frame, outcome, predictors, covariates, group, exposure, weights)
+        return cls(
+            source, args, frame, outcome, predictors, covariates, group, independent, exposure, weights
+        )
 
     @property
     def has_classes(self) -> bool:
         y = self.frame[self.outcome].dropna()
         is_binary = y.dtype == float and y.nunique() == 2 and (y % 1 == 0).all()
-        return not (self.args.family or self.exposure) and (y.dtype == "category" or bool(is_binary))
+        return not _declares_numbers(self.args) and (y.dtype == "category" or bool(is_binary))
+
+    @property
+    def declared(self) -> dict[str, Any]:
+        """The declarations that hold for every model, rivals included."""
+        return {
+            "groups": [] if self.independent else self.group,
+            "missing": {} if self.args.as_given else "auto",
+        }
+
+    @property
+    def of_outcome(self) -> dict[str, Any]:
+        return {"family": self.args.family, "bounds": self.args.bounds, "exposure": self.exposure}
 
     def chosen(self, name: str, **options: Any) -> Any:
         """The user's model, which must take every option that they gave."""
         model = getattr(ppl, name)()
-        options = {"family": self.args.family, "exposure": self.exposure, **options}
+        options = self.of_outcome | options
         refused = [
             key for key, value in options.items() if value is not None and key not in model.get_params()
         ]
@@ -98,7 +116,7 @@ class Study:
     def model(self, name: str, **options: Any) -> Any:
         """With whichever of the options it has."""
         model = getattr(ppl, name)()
-        options = {"groups": self.group, "family": self.args.family, "exposure": self.exposure, **options}
+        options = self.declared | self.of_outcome | options
         known = model.get_params()
         return model.set_params(**{k: v for k, v in options.items() if v is not None and k in known})
 
@@ -127,14 +145,15 @@ class Study:
 
     def rows(self, model: Any) -> tuple[pd.DataFrame, Rows]:
         """The rows that the model can predict, and those of them that it learns from."""
-        group = self.group if "groups" in model.get_params() else None
-        names = list(dict.fromkeys(filter(None, [*self.predictors, *self.covariates, self.exposure, group])))
+        names = list(
+            dict.fromkeys(filter(None, [*self.predictors, *self.covariates, self.exposure, self.group]))
+        )
         needed = [*required(model, self.predictors, self.args), self.exposure]
         frame = self.source.complete(self.frame, list(filter(None, needed)))
         labelled = self.source.complete(frame, [self.outcome], "unlabelled")
         labelled = self.source.complete(labelled, [self.weights] if self.weights else [])
         by = self._subgroups(self.source, list(filter(self.source.has, self.args.by))).loc[labelled.index]
-        weights, groups = _weights(labelled.get(self.weights)), labelled.get(self.group)
+        weights, groups = _weights(labelled.get(self.weights)), self._groups(labelled)
         return frame[names], Rows(labelled[names], labelled[self.outcome], weights, groups, by)
 
     def target_rows(self, target: Input, source: Rows, model: Any) -> Rows:
@@ -147,7 +166,10 @@ class Study:
             counts = target.complete(target.columns([name], [name]).loc[X.index], [name])[name]
             X, weights = X.loc[counts.index], _weights(counts)
         y = y.loc[X.index].rename(self.outcome)
-        return Rows(X, y, weights, X.get(self.group), self._subgroups(target, self.args.by).loc[X.index])
+        return Rows(X, y, weights, self._groups(X), self._subgroups(target, self.args.by).loc[X.index])
+
+    def _groups(self, frame: pd.DataFrame) -> pd.Series | list[str] | None:
+        return [] if self.independent else frame.get(self.group)
 
     def _subgroups(self, file: Input, names: list[str]) -> pd.DataFrame:
         """They are read as the source's were, and whole numbers have no decimals."""
@@ -170,7 +192,7 @@ class Rows:
     X: pd.DataFrame
     y: pd.Series
     weights: pd.Series | None
-    groups: pd.Series | None
+    groups: pd.Series | list[str] | None  # as for `compare`: [] if the rows are independent
     by: pd.DataFrame
 
     def cross_validate(self, models: dict[str, Any], **options: Any) -> Any:
@@ -179,7 +201,8 @@ class Rows:
         if len(self.y) > MAX_ROWS_FOR_FOLDS:
             table, rng, has_classes = read_table(self.X), np.random.default_rng(0), self.y.dtype == "category"
             y = (self.y.cat.codes if has_classes else self.y).to_numpy(dtype=float)
-            unit = units(table, y, None if self.groups is None else self.groups.cat.codes.to_numpy())
+            codes = self.groups.cat.codes.to_numpy() if isinstance(self.groups, pd.Series) else None
+            unit = None if declares_independence(self.groups) else units(table, y, codes)
             most = [MAX_SCORING_ROWS * 3 // 4, MAX_SCORING_ROWS // 4]
             split = splits(table, y, 4, rng, unit, stratified=True)[0]
             cv = [[np.sort(rng.permutation(rows)[:size]) for rows, size in zip(split, most, strict=True)]]
@@ -188,9 +211,13 @@ class Rows:
         )
 
 
+def _declares_numbers(args: argparse.Namespace) -> bool:
+    return bool(args.family or args.bounds or args.exposure)
+
+
 def _needs_numbers(args: argparse.Namespace) -> bool:
     has_classifier = args.command != "shift" or args.model == "shift"
-    return bool(args.family or args.exposure) or not has_classifier
+    return _declares_numbers(args) or not has_classifier
 
 
 def _weights(cells: pd.Series | None) -> pd.Series | None:
@@ -198,30 +225,6 @@ def _weights(cells: pd.Series | None) -> pd.Series | None:
     if cells is not None:
         read_weights(cells.astype(object), cells, f"The weight {cells.name!r}")
     return cells
-
-
-def _is_plain_identifier(source: Input, name: str, args: argparse.Namespace) -> bool:
-    """Most rows have it, and its name says so, or else its serial numbers if --predictors did not omit it."""
-    if len(cells := source.filled(name)) <= len(source.cells) / 2:
-        return False
-    if has_identifiers_name(name):
-        return True
-    is_text = not pd.api.types.is_numeric_dtype(cells)
-    return args.predictors is None and is_text and bool(cells.astype(str).str.fullmatch(SERIAL).all())
-
-
-def _repeating(source: Input, identifiers: list[str]) -> str | None:
-    """The identifier of subjects or clusters: of those that repeat, the one with the most such values."""
-    counts = {name: source.filled(name).value_counts() for name in identifiers}
-    repeats = {
-        name: (count > 1).sum()
-        for name, count in counts.items()
-        if len(count) > 1
-        and count[count > 1].sum() >= MIN_REPEATED_SHARE * len(source.cells)
-        # Free text may be mostly distinct too, and its repeats, such as "none", are no subjects.
-        and (count.max() <= 3 * count.median() or len(count) < count.sum() / 2)
-    }
-    return max(repeats, key=repeats.__getitem__, default=None)
 
 
 def _predictors(
