@@ -13,7 +13,7 @@ from tqdm import tqdm
 from .sources import FOLDER_VARIABLE
 
 ROOT = Path(__file__).parents[1]
-MODEL_FOLDERS = ("data", "families", "learners", "base", "linear", "shift", "personalized")
+MODEL_FOLDERS = ("data", "families", "terms", "inference", "base", "linear", "shift", "personalized")
 
 
 def study_parser(description: str | None) -> argparse.ArgumentParser:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..core.notices import warn
 from ..core.threads import row_blocks
-from ..learners.posterior import Posterior
+from ..inference.draws import Draws
 
 if TYPE_CHECKING:
     from .model import Model
@@ -51,7 +51,7 @@ def build_datatree(model: Model, pointwise: bool | None) -> xr.DataTree:
     )
 
 
-def _pointwise(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
+def _pointwise(model: Model, posterior: Draws) -> dict[str, np.ndarray]:
     shape = (*next(iter(posterior.draws.values())).shape[:2], len(model.outcome_))
     log_likelihood, replicates = np.empty(shape), np.empty(shape)
     rng = np.random.default_rng(0)

@@ -29,7 +29,8 @@ from ..data.readings import Reading, ReadingWarning
 from ..data.sample import Data, log_exposure, read_weights
 from ..data.tables import Table, as_frame, read_table
 from ..families.distributions import Rows
-from ..learners.posterior import Posterior
+from ..inference.draws import Draws
+from .description import Description, Sections
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -73,7 +74,7 @@ class Model(BaseEstimator):
     left_out_ : the positions of any training rows whose far outcomes do not move the coefficients.
     """
 
-    posterior_: Posterior | None = None
+    posterior_: Draws | None = None
     left_out_: tuple[int, ...] = ()
     sample_weight_: np.ndarray | None = None
     groups_: Groups | None = None
@@ -102,6 +103,26 @@ class Model(BaseEstimator):
 
         check_is_fitted(self)
         return build_datatree(self, pointwise)
+
+    def describe(self) -> Description:
+        """Its equations, its priors, how it was fitted and what it inferred, for a methods section."""
+        check_is_fitted(self)
+        said = {
+            heading: [str(reading) for reading in self.readings_ if reading.adopted == adopted]
+            for heading, adopted in [("Inferred from the data", True), ("Suspected, and not acted on", False)]
+        }
+        declared = {name: vars(self).get(name) for name in ("missing", "bounds", "groups")}
+        options = [
+            f"{name}={value!r}"
+            for name, value in declared.items()
+            if value is not None and not is_auto(value)
+        ]
+        title = f"{type(self).__name__} of {self.outcome_name_}"
+        return Description.of(title, {**self._description(), "Declared": options, **said})
+
+    def _description(self) -> Sections:
+        """Lines under "Model", which starts with "outcome ~ ...", and under "Priors" and "Fitting"."""
+        return {}
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         """In a notebook, a fitted model that has a summary shows it."""

@@ -15,7 +15,7 @@ from ..data.coordinates import Coordinates
 from ..data.design import usable_scale
 from ..data.sample import Data, evidence_weights
 from ..data.tables import Table, shuffled_rows
-from ..learners.features import UNRELATED, Basis, Contrasts, Inputs, Process
+from ..terms.features import UNRELATED, Basis, Contrasts, Inputs, Process
 
 # Prior variances, in units of the noise's: of the smooth part, of the columns' own effects together, of a
 # slope on the prediction, and of one on the density ratio.

@@ -88,7 +88,9 @@ def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = 
     """With the model's own weights if it was fitted for this target, and otherwise with an estimate."""
     target.require_finite("X_target", allow_missing=True)
     own, rows = target_of(model), (compared_columns(model, model.training_), compared_columns(model, target))
-    groups: dict[str, Any] = groups_of(model, model.training_, target)
+    groups: dict[str, Any] = groups_of(
+        model, model.training_, target, not declares_independence(vars(model).get("groups"))
+    )
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
         return measure_overlap(
             *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_, **groups

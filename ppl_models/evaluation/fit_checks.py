@@ -8,7 +8,7 @@ import numpy as np
 from ..base.model import Model
 from ..core.notices import listed
 from ..core.threads import row_blocks
-from ..learners.posterior import Posterior
+from ..inference.draws import Draws
 from .findings import Finding
 from .loo import DRAW_AXES, likelihood_powers, loo_weights
 from .pareto import pareto_limit
@@ -60,7 +60,7 @@ def _convergence(model: Model) -> Finding:
     return Finding.check("convergence", not model.converged_, steps, message, advice)
 
 
-def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
+def _sampler_findings(posterior: Draws, remedy: str) -> Iterator[Finding]:
     from arviz_stats.base import array_stats
 
     draws = _varying_draws(posterior)
@@ -86,7 +86,7 @@ def _sampler_findings(posterior: Posterior, remedy: str) -> Iterator[Finding]:
     yield Finding.check("divergences", count > 0, count, message, advice)
 
 
-def _influence(model: Model, posterior: Posterior) -> Finding:
+def _influence(model: Model, posterior: Draws) -> Finding:
     rows, limit, power = _suspects(model), pareto_limit(posterior.size), likelihood_powers(model)
     z = standardized(_varying_draws(posterior).reshape(posterior.size, -1))
     moments, found = np.hstack([z, z**2 - 1]) / posterior.size, []
@@ -108,7 +108,7 @@ def _influence(model: Model, posterior: Posterior) -> Finding:
     return Finding.check("pareto_k", swaying.any(), largest, message, advice)
 
 
-def _varying_draws(posterior: Posterior) -> np.ndarray:
+def _varying_draws(posterior: Draws) -> np.ndarray:
     """Chain × draw × parameter. A constant column's coefficient is exactly 0, and is left out."""
     draws = np.concatenate([each.reshape(*each.shape[:2], -1) for each in posterior.draws.values()], axis=2)
     return draws[..., np.ptp(draws, axis=(0, 1)) != 0]

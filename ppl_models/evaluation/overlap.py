@@ -12,11 +12,11 @@ from sklearn.base import clone
 from ..core.threads import in_parallel
 from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
-from ..learners.forest import Forest, Growth
 from ..shift.base import call_log_weight
 from ..shift.clusters import Clusters, group_codes, thinned
 from ..shift.ratio import DensityRatio
 from ..shift.recoding import evidence, pool
+from ..terms.forest import Forest, Growth
 from .pareto import pareto_limit, smoothed_log_weights
 from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 

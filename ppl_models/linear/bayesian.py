@@ -15,9 +15,9 @@ from ..data.declarations import GroupColumn
 from ..data.design import Design
 from ..data.sample import Data
 from ..families.distributions import Predictive, Rows, normal
-from ..learners.nuts import sample
-from ..learners.posterior import Posterior
-from ..learners.sampler import Stats, mixed
+from ..inference.draws import Draws
+from ..inference.nuts import sample
+from ..inference.sampler import Stats, mixed
 from .conjugate import Diagonalized, diagonalize
 from .evidence import Evidence, gather
 from .line import LineRegressor
@@ -140,7 +140,7 @@ class BayesianLinearRegressor(TakesWeights, LineRegressor):
             draws["sigma"] = noise * self.y_scale_
             log_prior["sigma"] = (np.log(2 / np.pi) - (noise / problem.noise_prior) ** 2) / 2
         names = {"predictor": self.design_.names}
-        self.posterior_ = Posterior(draws, {"coef": ["predictor"]}, names, log_prior, sampler_stats)
+        self.posterior_ = Draws(draws, {"coef": ["predictor"]}, names, log_prior, sampler_stats)
 
     def _evidence(self, data: Data) -> Evidence:
         return gather(self.design_.matrix(data.table), self._standardized(data.y), data.weight, data.group)

@@ -99,14 +99,18 @@ def compared_columns(model: Model, table: Table) -> Table:
     return table.select(Model._predictor_positions(model, table))
 
 
-def groups_of(model: Model, source: Table, target: Table) -> dict[str, Any]:
-    """The model's groups in both tables, as arguments for `DensityRatio.fit`."""
+def groups_of(model: Model, source: Table, target: Table, infer: bool | None = None) -> dict[str, Any]:
+    """The model's groups in both tables, as arguments for `DensityRatio.fit`.
+
+    `infer` says whether that may find copies and subjects. The default is whether the model may.
+    """
+    infer = model._infers_dependence if infer is None else infer
     if model.groups_ is None:
-        return {} if model._infers_dependence else {"groups": []}
+        return {} if infer else {"groups": []}
     pooled = pool(source, target)[0]
     codes = Groups.fit(pooled, model.groups_.positions).codes(pooled)
-    # A row without a group is its own, unless the model may find it one.
-    codes = np.where(codes < 0, np.nan if model._infers_dependence else -1 - np.arange(len(codes)), codes)
+    # A row without a group is its own, unless one may be found for it.
+    codes = np.where(codes < 0, np.nan if infer else -1 - np.arange(len(codes)), codes)
     return {"groups": codes[: len(source)], "target_groups": codes[len(source) :]}
 
 

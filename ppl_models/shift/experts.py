@@ -8,8 +8,8 @@ import numpy as np
 from ..core.threads import in_parallel, row_blocks
 from ..data.folds import deal_folds
 from ..families.base import Family
-from ..learners.boosting import boost
-from ..learners.forest import Forest, Growth
+from ..terms.boosting import boost
+from ..terms.forest import Forest, Growth
 from .inputs import Inputs
 from .outcome import Outcome
 from .process import Process

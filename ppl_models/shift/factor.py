@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from ..data.gaps import Imputer
 from ..families.base import Family
-from ..learners.group_effects import GroupEffects
+from ..terms.group_effects import GroupEffects
 from .drift import Drift, Features
 from .experts import PROCESS_ROWS, Experts, Opinions
 from .inputs import Inputs

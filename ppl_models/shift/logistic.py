@@ -11,7 +11,7 @@ from ..core.graphs import Tensor
 from ..core.notices import warn
 from ..data.design import usable_scale
 from ..families.bernoulli import Bernoulli
-from ..learners.newton import RowObjective, minimize
+from ..inference.newton import RowObjective, minimize
 from .clusters import INDEPENDENT, Clusters
 
 COLUMN_TEST_LEVEL = 0.001

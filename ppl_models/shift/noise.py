@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.folds import deal_folds
-from ..learners.forest import Forest, Growth
+from ..terms.forest import Forest, Growth
 from .experts import FOREST_FOLDS
 from .outcome import Outcome
 

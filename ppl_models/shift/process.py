@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..core.threads import row_blocks
-from ..learners.laplace import MAX_STEP, posterior_root
+from ..inference.laplace import MAX_STEP, posterior_root
 from .kernel import MIN_NOISE, Kernel, matern
 from .outcome import Outcome
 

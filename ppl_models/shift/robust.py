@@ -16,7 +16,7 @@ from ..data.design import with_intercept
 from ..data.sample import Data, evidence_weights
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal
-from ..learners.newton import RowObjective, minimize
+from ..inference.newton import RowObjective, minimize
 from ..linear.evidence import gather
 from ..linear.line import Line, Linear
 from ..linear.prior import SlopePrior, shrunk_line

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from ..data.design import with_intercept
-from ..learners.newton import RowObjective, minimize
+from ..inference.newton import RowObjective, minimize
 from .clusters import Clusters, thinned
 from .logistic import log_loss
 from .terms import Fences, Term, candidates

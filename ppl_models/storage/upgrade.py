@@ -14,7 +14,7 @@ TAGS = {
     "core.columns.Column": "column",
     "core.design.Design": "design",
     "core.tables.Table": "table",
-    "core.posterior.Posterior": "draws",
+    "core.posterior.Draws": "draws",
     "linear.line.Line": "line",
     "personalized.matching.Matching": "distance matching",
     "personalized.mixture.Components": "mixture of lines",

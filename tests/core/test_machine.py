@@ -49,7 +49,7 @@ def test_threads_return_when_another_caller_leaves_last():
 
 def test_kernels_run_with_nowhere_to_cache(tmp_path):
     (tmp_path / "file").touch()
-    code = "import numpy as np; from ppl_models.learners.matern import three_halves as f; f(*np.ones((2, 3)))"
+    code = "import numpy as np; from ppl_models.terms.matern import three_halves as f; f(*np.ones((2, 3)))"
     run(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR=str(tmp_path / "file"))
 
 

@@ -108,10 +108,13 @@ def test_rows_of_weight_zero_are_as_good_as_dropped(model):
     np.testing.assert_allclose(weighted, model.fit(X[women], y[women]).predict(X, return_std=True))
 
 
-def test_copies_of_rows_are_no_new_evidence(model):
+@pytest.mark.filterwarnings("ignore:30 rows look like copies")
+def test_copies_of_rows_count_as_given(model):
     X, y = table(30)
     once, twice = errors(model.fit(X, y)), errors(model.fit(pd.concat([X, X]), pd.concat([y, y])))
-    np.testing.assert_allclose(twice, once, rtol=1e-6)
+    # The residuals' 27 degrees of freedom become 57.
+    expected = np.sqrt(27 / 57) * stats.t.ppf(0.95, 57) / stats.t.ppf(0.95, 27)
+    np.testing.assert_allclose(twice / once, expected, rtol=0.005)
 
 
 @pytest.mark.statistical

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import BayesianRidge, LinearRegression
 
 import ppl_models as ppl
-from ppl_models.learners.newton import RowObjective
+from ppl_models.inference.newton import RowObjective
 from ppl_models.shift.rba import row_loss
 
 from ..seeds import generator

@@ -16,10 +16,10 @@ from ...core.threads import one_blas_thread, row_blocks
 from ...data.sample import Data, evidence_weights
 from ...data.tables import Table, shuffled_rows
 from ...families.base import Family
-from ...learners.expansion import Expansion
-from ...learners.features import BLOCK_ROWS
-from ...learners.posterior import Posterior
+from ...inference.draws import Draws
 from ...shift.base import ShiftAware
+from ...terms.expansion import Expansion
+from ...terms.features import BLOCK_ROWS
 from .coefficients import Term, Values
 from .description import covariate_weights, crowded_categories, described_parts
 from .effects import Effects
@@ -128,7 +128,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         return described_parts(self.law_, self._terms(), self.training_.names)
 
     @property
-    def posterior_(self) -> Posterior:  # type: ignore[override]
+    def posterior_(self) -> Draws:  # type: ignore[override]
         from .draws import posterior
 
         check_is_fitted(self)
@@ -245,7 +245,7 @@ class BayesianPersonalized(Effects, ShiftAware):
         self.law_ = replace(self.law_, factors=factors, marginals=marginals)
 
     def _sample(self, rng: np.random.Generator) -> None:
-        from ...learners.sampler import mixed
+        from ...inference.sampler import mixed
         from .pymc_model import sampled
 
         self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), self.training_.names, rng)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...learners.features import Inputs
+from ...terms.features import Inputs
 from .factor import Factor
 from .law import Law
 

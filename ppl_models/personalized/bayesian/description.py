@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...learners.features import Inputs, Process, Step
+from ...terms.features import Inputs, Process, Step
 from .coefficients import Term
 from .law import Law
 

@@ -9,7 +9,7 @@ from ...core.graphs import COMPILE_LOCK
 from ...core.threads import row_blocks
 from ...data.tables import Table
 from ...families.distributions import normal
-from ...learners.posterior import Posterior
+from ...inference.draws import Draws
 from .coefficients import Term, Values
 from .law import Law
 from .priors import log_prior
@@ -21,7 +21,7 @@ def posterior(
     priors: Mapping[int, Any],
     sigma: float | None,
     sampler: dict[str, np.ndarray],
-) -> Posterior:
+) -> Draws:
     weights = [law.weights(k) for k in range(len(law.factors))]
     averages, log_density = _averages(law, terms, weights), []
     for term, values in zip(terms, np.moveaxis(averages, -1, 0), strict=True):
@@ -35,7 +35,7 @@ def posterior(
         draws["sigma"] = sigma * np.exp(law.log_dispersions().reshape(law.shape) / 2)
     dims, names = {"average_coefficient": ["term"]}, [term.name for term in terms]
     log_priors = {"average_coefficient": np.transpose(log_density).reshape(averages.shape)}
-    return Posterior(draws, dims, {"term": names}, log_priors, sampler)
+    return Draws(draws, dims, {"term": names}, log_priors, sampler)
 
 
 def prior_draws(

@@ -9,7 +9,7 @@ from ...data.coordinates import Coordinates
 from ...data.design import Design, with_intercept
 from ...data.gaps import SAMPLE_ROWS, Imputer
 from ...data.tables import Table
-from ...learners.features import Inputs
+from ...terms.features import Inputs
 
 
 @dataclass(frozen=True, eq=False)

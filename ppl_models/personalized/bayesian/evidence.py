@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from ...learners import sandwich
-from ...learners.expansion import Part, times
-from ...learners.features import Basis, Contrasts
-from ...learners.laplace import Laplace, posterior_root
+from ...inference import sandwich
+from ...inference.laplace import Laplace, posterior_root
+from ...terms.expansion import Part, times
+from ...terms.features import Basis, Contrasts
 
 VARIANCES = np.logspace(-7, 1.5, 18)
 MIN_INFORMATION = 0.4

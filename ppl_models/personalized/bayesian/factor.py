@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from ...families.base import Family
-from ...learners.dispersion import Dispersion
-from ...learners.features import Inputs
-from ...learners.latent import Latent
+from ...inference.dispersion import Dispersion
+from ...inference.latent import Latent
+from ...terms.features import Inputs
 from .interactions import Unresolved
 from .remainder import Remainder
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
 from ...core.threads import row_blocks
-from ...learners.expansion import Part, times
-from ...learners.features import Contrasts, Step
-from ...learners.laplace import Laplace
+from ...inference.laplace import Laplace
+from ...terms.expansion import Part, times
+from ...terms.features import Contrasts, Step
 from .evidence import MAX_LEVELS, Residuals, gains
 from .rules import Rules
 

@@ -10,7 +10,7 @@ from ...data.groups import Groups
 from ...data.sample import log_exposure
 from ...data.tables import Table
 from ...families.base import Family
-from ...learners.features import BLOCK_ROWS, Inputs
+from ...terms.features import BLOCK_ROWS, Inputs
 from .encoding import Encoder
 from .factor import Factor
 from .priors import Marginals

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from ...core.threads import in_parallel
-from ...learners.expansion import Part
-from ...learners.features import UNRELATED, Basis, Inputs, Kernel, Process
+from ...terms.expansion import Part
+from ...terms.features import UNRELATED, Basis, Inputs, Kernel, Process
 from .evidence import VARIANCES, Residuals
 from .interactions import MAX_LEVELS
 from .rules import Rules

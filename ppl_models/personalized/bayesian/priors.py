@@ -8,7 +8,7 @@ import numpy as np
 from scipy import integrate, linalg, special
 
 from ...core.graphs import COMPILE_LOCK
-from ...learners.latent import Latent
+from ...inference.latent import Latent
 
 VAGUE_VARIANCE = 400.0  # of a standardized coefficient, until its own prior is applied
 SCORES = np.linspace(-4.5, 4.5, 91)

@@ -12,8 +12,8 @@ from scipy import linalg
 
 from ...core.graphs import Tensor
 from ...data.sample import Data, evidence_weights
-from ...learners.expansion import Part
-from ...learners.features import Inputs, Step
+from ...terms.expansion import Part
+from ...terms.features import Inputs, Step
 from .law import Law
 
 
@@ -144,7 +144,7 @@ def sampled(
     law: Law, model: pm.Model, columns: list[str], rng: np.random.Generator
 ) -> tuple[Law, dict[str, np.ndarray]]:
     """The law with NUTS's draws, and their mean and covariance, and the sampler's statistics."""
-    from ...learners.sampler import sample_model
+    from ...inference.sampler import sample_model
 
     draws, stats = sample_model(model, rng, draws=law.shape[1], chains=law.shape[0], target_accept=0.9)
     draws = {name: values.reshape(law.draws, -1) for name, values in draws.items()}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...data.folds import deal_folds
-from ...learners.features import BLOCK_ROWS, KEPT_BLOCKS, Inputs
-from ...learners.forest import Forest, Growth, missing_beyond
-from ...learners.laplace import Laplace
+from ...inference.laplace import Laplace
+from ...terms.features import BLOCK_ROWS, KEPT_BLOCKS, Inputs
+from ...terms.forest import Forest, Growth, missing_beyond
 
 MIN_ROWS, MAX_ROWS = 50, KEPT_BLOCKS * BLOCK_ROWS
 FOLDS, TREES_PER_FOLD = 10, 10

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...learners.expansion import Part
-from ...learners.features import Basis, Step
+from ...terms.expansion import Part
+from ...terms.features import Basis, Step
 
 EDGE_COST = 3.0
 

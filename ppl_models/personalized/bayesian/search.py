@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.notices import progress
 from ...families.base import Family
-from ...learners.dispersion import LOWEST, Dispersion
-from ...learners.expansion import Part
-from ...learners.features import Contrasts
-from ...learners.laplace import Laplace
+from ...inference.dispersion import LOWEST, Dispersion
+from ...inference.laplace import Laplace
+from ...terms.expansion import Part
+from ...terms.features import Contrasts
 from .evidence import VARIANCES, Residuals, held_gain, useful_rank
 from .library import Library
 from .rules import Rules

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...learners.features import Edge, Inputs, Process, Step
+from ...terms.features import Edge, Inputs, Process, Step
 from .evidence import Residuals
 from .rules import Rules
 

@@ -8,12 +8,12 @@ from scipy import linalg
 
 from ...data.sample import Data, evidence_weights
 from ...families.base import Family
-from ...learners import sandwich
-from ...learners.dispersion import Dispersion
-from ...learners.expansion import Expansion, Part
-from ...learners.features import BLOCK_ROWS, UNRELATED, Basis, Contrasts, Inputs, Process
-from ...learners.laplace import Laplace
-from ...learners.latent import Latent
+from ...inference import sandwich
+from ...inference.dispersion import Dispersion
+from ...inference.laplace import Laplace
+from ...inference.latent import Latent
+from ...terms.expansion import Expansion, Part
+from ...terms.features import BLOCK_ROWS, UNRELATED, Basis, Contrasts, Inputs, Process
 from .encoding import Encoder
 from .evidence import MAX_LEVELS
 from .factor import Factor

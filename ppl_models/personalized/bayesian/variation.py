@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from ...learners import sandwich
-from ...learners.expansion import Part
-from ...learners.laplace import Laplace
+from ...inference import sandwich
+from ...inference.laplace import Laplace
+from ...terms.expansion import Part
 from .evidence import Residuals, gains, held_gain
 from .interactions import Unresolved, effect_variances, weigh_interactions
 from .search import Search

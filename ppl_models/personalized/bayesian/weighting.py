@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data.sample import evidence_weights
-from ...learners.laplace import Laplace
+from ...inference.laplace import Laplace
 
 MIN_GAIN = 0.005
 BIAS_WEIGHT = 25.0  # an error that all rows share does not average out of a total

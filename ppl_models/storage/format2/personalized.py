@@ -17,7 +17,7 @@ from ...data.design import with_intercept
 from ...data.tables import Table
 from ...families.classes import Classes, averaged_logit
 from ...families.distributions import Predictive, normal, student_t, tail_probability
-from ...learners.posterior import Posterior
+from ...inference.draws import Draws
 from .base import Earlier, Fields, forest_moments
 from .expansion import Expansion, Points, axes_of, constants
 
@@ -101,13 +101,13 @@ class Personalized(Earlier):
         return pd.DataFrame(described, columns=["term", "shape", "covariates"])
 
     @property
-    def posterior_(self) -> Posterior:
+    def posterior_(self) -> Draws:
         average = constants(self.fitted_.expansion, self.draws_.weights)
         draws = {"average_coefficient": self.design_.to_user_units(average, self.y_center_, self.y_scale_)}
         if self.fitted_.noise:
             draws["sigma"] = self._drawn_sigma() * self.y_scale_
         terms = self.design_.coefficient_names
-        return Posterior(draws, {"average_coefficient": ["term"]}, {"term": terms}, stats=self.draws_.stats)
+        return Draws(draws, {"average_coefficient": ["term"]}, {"term": terms}, stats=self.draws_.stats)
 
     def _theta(self, table: Table) -> np.ndarray:
         return self._by_blocks(self._block_theta, table)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 
-from ppl_models.learners.forest import Forest, Growth
+from ppl_models.terms.forest import Forest, Growth
 
 from ..seeds import generator, seed_of
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .expansion import Expansion
-from .features import Inputs
-from .group_effects import GroupEffects
+from ..terms.expansion import Expansion
+from ..terms.features import Inputs
+from ..terms.group_effects import GroupEffects
 from .laplace import spread_of
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Draws:
     """Draws in the user's units. Every array starts with the axes chain and draw.
 
     `dims` names each variable's further axes and `coords` labels them. `stats` holds the sampler's

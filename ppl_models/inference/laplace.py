@@ -11,10 +11,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..families.base import Family
-from . import group_effects
-from .expansion import Expansion, Part
-from .features import Inputs, Step
-from .group_effects import GroupEffects
+from ..terms import group_effects
+from ..terms.expansion import Expansion, Part
+from ..terms.features import Inputs, Step
+from ..terms.group_effects import GroupEffects
 
 MIN_VARIANCE = 1e-8
 MIN_NOISE = 1e-12  # a perfect fit keeps intervals of some width

@@ -5,8 +5,8 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from ppl_models.learners.nuts import sample
-from ppl_models.learners.sampler import mixed
+from ppl_models.inference.nuts import sample
+from ppl_models.inference.sampler import mixed
 
 from ..seeds import generator
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from ..families.base import Family
-from .features import Inputs
+from ..terms.features import Inputs
 
 MIN_ROWS = 100
 ROWS_PER_CUE, MAX_CUES = 15, 100

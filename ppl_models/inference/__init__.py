@@ -1,0 +1,1 @@
+"""From terms, a family and data to a posterior."""

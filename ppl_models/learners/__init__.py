@@ -1,1 +1,0 @@
-"""Features, the Laplace posterior, forests, Newton's method and the sampler."""
