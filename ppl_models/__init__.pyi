@@ -27,12 +27,12 @@ from .report.results import Comparison as Comparison
 from .report.results import Diagnosis as Diagnosis
 from .report.results import compare as compare
 from .report.results import diagnose as diagnose
-from .shift.estimators import ShiftClassifier as ShiftClassifier
-from .shift.estimators import ShiftRegressor as ShiftRegressor
-from .shift.estimators import suggest_labels as suggest_labels
-from .shift.ratio import DensityRatio as DensityRatio
+from .shift.ratio.density_ratio import DensityRatio as DensityRatio
 from .shift.robust import RobustRegressor as RobustRegressor
 from .shift.sampling import biased_split as biased_split
+from .shift.stacked.estimators import ShiftClassifier as ShiftClassifier
+from .shift.stacked.estimators import ShiftRegressor as ShiftRegressor
+from .shift.stacked.estimators import suggest_labels as suggest_labels
 from .shift.weighted import ImportanceWeightedRegressor as ImportanceWeightedRegressor
 from .storage import load as load
 from .storage import save as save

@@ -10,8 +10,8 @@ from scipy import linalg, special
 from ..data.design import usable_scale
 from ..data.folds import units
 from ..data.tables import Table
-from ..shift.ratio import DensityRatio
-from ..shift.recoding import pool
+from ..shift.ratio.density_ratio import DensityRatio
+from ..shift.ratio.recoding import pool
 from .balancing import Features
 from .findings import Finding
 from .overlap import out_of_bag

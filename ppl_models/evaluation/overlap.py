@@ -14,8 +14,8 @@ from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
 from ..shift.base import call_log_weight
 from ..shift.clusters import Clusters, group_codes, thinned
-from ..shift.ratio import DensityRatio
-from ..shift.recoding import evidence, pool
+from ..shift.ratio.density_ratio import DensityRatio
+from ..shift.ratio.recoding import evidence, pool
 from ..terms.forest import Forest, Growth
 from .pareto import pareto_limit, smoothed_log_weights
 from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.threads import row_blocks
 from ..data.design import expand, term_names, usable_scale
 from ..data.tables import Table
-from ..shift.recoding import MAX_LEVELS, Recoding, level_codes, pool
+from ..shift.ratio.recoding import MAX_LEVELS, Recoding, level_codes, pool
 
 MAX_NEIGHBOUR_ROWS = 3_000
 MARGIN = 0.2  # standard deviations: dense rows in few columns would otherwise make any small gap count

@@ -16,8 +16,8 @@ from ..data.folds import splits
 from ..data.sample import Data
 from ..data.tables import Table
 from ..shift.base import ShiftAware, call_log_weight, compared_columns, groups_of
-from ..shift.ratio import DensityRatio
-from ..shift.recoding import pool
+from ..shift.ratio.density_ratio import DensityRatio
+from ..shift.ratio.recoding import pool
 from .balancing import Balancing, Features, own_features
 from .extrapolation import Extrapolation
 from .protocols import CrossFitted, classifies

@@ -13,8 +13,8 @@ from ..data.groups import Groups
 from ..data.sample import Data, read_weights
 from ..data.tables import Table
 from .pipelines import TargetRequest, check_pipeline
-from .ratio import DensityRatio
-from .recoding import pool
+from .ratio.density_ratio import DensityRatio
+from .ratio.recoding import pool
 
 RatioOption = DensityRatio | Callable[[Any], Any] | None
 

@@ -12,10 +12,10 @@ from ppl_models.families.discrete import Rounded
 from ppl_models.families.distributions import normal
 from ppl_models.families.gaussian import Gaussian
 from ppl_models.families.warped import Unwarped, Warp
-from ppl_models.shift.drift import most_informative
-from ppl_models.shift.kernel import Kernel
-from ppl_models.shift.outcome import Outcome
-from ppl_models.shift.process import Process
+from ppl_models.shift.stacked.drift import most_informative
+from ppl_models.shift.stacked.kernel import Kernel
+from ppl_models.shift.stacked.outcome import Outcome
+from ppl_models.shift.stacked.process import Process
 
 from ..seeds import generator
 

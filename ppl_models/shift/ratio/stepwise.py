@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..data.design import with_intercept
-from ..inference.newton import RowObjective, minimize
-from .clusters import Clusters, thinned
+from ...data.design import with_intercept
+from ...inference.newton import RowObjective, minimize
+from ..clusters import Clusters, thinned
 from .logistic import log_loss
 from .terms import Fences, Term, candidates
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
-from ..core.threads import row_blocks
-from ..inference.laplace import MAX_STEP, posterior_root
+from ...core.threads import row_blocks
+from ...inference.laplace import MAX_STEP, posterior_root
 from .kernel import MIN_NOISE, Kernel, matern
 from .outcome import Outcome
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.folds import deal_folds
-from ..terms.forest import Forest, Growth
+from ...data.folds import deal_folds
+from ...terms.forest import Forest, Growth
 from .experts import FOREST_FOLDS
 from .outcome import Outcome
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
-from ..data.sample import evidence_weights
-from ..families.base import Family
+from ...data.sample import evidence_weights
+from ...families.base import Family
 from .outcome import Outcome
 
 ROWS = (3_000, 100_000)  # the least and the most that are read, and between them a fifth of all

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.columns import Column
-from ..data.folds import originals
-from ..data.sample import evidence_weights
-from ..data.tables import Table, find_sites
+from ...data.columns import Column
+from ...data.folds import originals
+from ...data.sample import evidence_weights
+from ...data.tables import Table, find_sites
 
 MAX_LEVELS = 60
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
-from ..data.gaps import Imputer
-from ..families.base import Family
-from ..terms.group_effects import GroupEffects
+from ...data.gaps import Imputer
+from ...families.base import Family
+from ...terms.group_effects import GroupEffects
 from .drift import Drift, Features
 from .experts import PROCESS_ROWS, Experts, Opinions
 from .inputs import Inputs

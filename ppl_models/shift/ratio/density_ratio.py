@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.model import all_or_nothing
-from ..core.notices import warn
-from ..core.options import check_number
-from ..core.threads import row_blocks
-from ..data.design import Design
-from ..data.sample import read_weights
-from ..data.tables import Table, read_table, shuffled_rows
-from .clusters import Clusters, group_codes
+from ...base.model import all_or_nothing
+from ...core.notices import warn
+from ...core.options import check_number
+from ...core.threads import row_blocks
+from ...data.design import Design
+from ...data.sample import read_weights
+from ...data.tables import Table, read_table, shuffled_rows
+from ..clusters import Clusters, group_codes
 from .crossfit import FOLDS, ClassifierScore, KernelScore, Score, cross_fit
 from .levels import LevelEffects, fit_level_effects
 from .logistic import QuadraticLogWeight, fit_logistic

@@ -13,9 +13,9 @@ from scipy import special
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
-from ..core.threads import row_blocks
-from ..data.folds import deal_folds
-from .clusters import Clusters
+from ...core.threads import row_blocks
+from ...data.folds import deal_folds
+from ..clusters import Clusters
 from .logistic import LinearLogWeight, fit_logistic
 
 FOLDS = 5

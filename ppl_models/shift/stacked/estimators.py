@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimator import Classifier, FamilyRegressor
-from ..core.notices import listed
-from ..data.declarations import GroupColumn, Limits, Missing
-from ..data.outcomes import read_numbers
-from ..data.sample import Data
-from ..families.base import Family
-from ..families.bernoulli import Bernoulli
-from ..families.categorical import EachAgainstRest
-from ..families.classes import Classes
-from ..families.distributions import Predictive
-from ..families.warped import Warped
-from .base import RatioOption
+from ...base.estimator import Classifier, FamilyRegressor
+from ...core.notices import listed
+from ...data.declarations import GroupColumn, Limits, Missing
+from ...data.outcomes import read_numbers
+from ...data.sample import Data
+from ...families.base import Family
+from ...families.bernoulli import Bernoulli
+from ...families.categorical import EachAgainstRest
+from ...families.classes import Classes
+from ...families.distributions import Predictive
+from ...families.warped import Warped
+from ..base import RatioOption
 from .factor import Factor, Moments, location_for
-from .stacked import Stacked
+from .model import Stacked
 
 MIN_SPECIAL = 25
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.design import usable_scale
+from ...data.design import usable_scale
 
 MAX_COLUMNS = 20  # that get terms of their own
 MAX_PAIRS = 70

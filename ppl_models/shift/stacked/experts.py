@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.threads import in_parallel, row_blocks
-from ..data.folds import deal_folds
-from ..families.base import Family
-from ..terms.boosting import boost
-from ..terms.forest import Forest, Growth
+from ...core.threads import in_parallel, row_blocks
+from ...data.folds import deal_folds
+from ...families.base import Family
+from ...terms.boosting import boost
+from ...terms.forest import Forest, Growth
 from .inputs import Inputs
 from .outcome import Outcome
 from .process import Process

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..data.tables import Table
+from ...data.tables import Table
 from .recoding import level_codes
 
 EFFECTS = np.linspace(-5, 5, 41)

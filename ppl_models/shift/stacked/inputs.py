@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.coordinates import FAR
-from ..data.design import Design
-from ..data.gaps import SAMPLE_ROWS, Imputer
-from ..data.tables import Table
-from ..families.warped import Warp
+from ...data.coordinates import FAR
+from ...data.design import Design
+from ...data.gaps import SAMPLE_ROWS, Imputer
+from ...data.tables import Table
+from ...families.warped import Warp
 
 REACH = 1.5  # standard deviations beyond the source's range, within which a column levels off
 WARP_ROWS = 2_000

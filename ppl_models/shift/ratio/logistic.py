@@ -7,12 +7,12 @@ from scipy import special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.graphs import Tensor
-from ..core.notices import warn
-from ..data.design import usable_scale
-from ..families.bernoulli import Bernoulli
-from ..inference.newton import RowObjective, minimize
-from .clusters import INDEPENDENT, Clusters
+from ...core.graphs import Tensor
+from ...core.notices import warn
+from ...data.design import usable_scale
+from ...families.bernoulli import Bernoulli
+from ...inference.newton import RowObjective, minimize
+from ..clusters import INDEPENDENT, Clusters
 
 COLUMN_TEST_LEVEL = 0.001
 FEW_ROWS = 1_000

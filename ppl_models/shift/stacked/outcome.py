@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ..families.base import Family
+from ...families.base import Family
 
 MAX_ROWS = 1_000  # that a first guess at the dispersion needs
 

@@ -89,7 +89,7 @@ class Kernel:
 
 def matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(1 + r) exp(−r) and exp(−r), where r is √3 times the distance from a row of a to a row of b."""
-    from ..terms.matern import three_halves
+    from ...terms.matern import three_halves
 
     # The squares go inside the matrix product, which costs far less than a pass over its result.
     left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])

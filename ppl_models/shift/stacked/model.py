@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from ..base.model import all_or_nothing
-from ..core.notices import progress, warn
-from ..core.threads import in_parallel, one_blas_thread, row_blocks
-from ..data.columns import without_codes
-from ..data.declarations import read_codes
-from ..data.outcomes import as_series
-from ..data.sample import Data, evidence_weights, log_exposure
-from ..data.tables import Table, shuffled_rows
-from ..families.base import Family
-from .base import ShiftAware
+from ...base.model import all_or_nothing
+from ...core.notices import progress, warn
+from ...core.threads import in_parallel, one_blas_thread, row_blocks
+from ...data.columns import without_codes
+from ...data.declarations import read_codes
+from ...data.outcomes import as_series
+from ...data.sample import Data, evidence_weights, log_exposure
+from ...data.tables import Table, shuffled_rows
+from ...families.base import Family
+from ..base import ShiftAware
 from .drift import Features, most_informative
 from .factor import Factor, Moments, unsupported
 from .inputs import Inputs, Reader

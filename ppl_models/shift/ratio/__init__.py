@@ -1,0 +1,1 @@
+"""The density ratio: how much likelier a row is in the target than in the source."""

@@ -1,0 +1,1 @@
+"""ShiftRegressor and ShiftClassifier: stacked experts, with a term for drift."""
