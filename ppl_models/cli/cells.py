@@ -70,24 +70,32 @@ def parse(cells: pd.Series, decimal: str | None = None, dates: str | None = None
 
 
 def categories(cells: pd.Series, known: Sequence[str] = (), na_is_level: bool = False) -> pd.Series:
-    """Levels that differ only in case or spacing become one: the `known` spelling, or the commonest.
+    """Levels that differ only in case, spacing or a final period become one: the `known`, or the commonest.
 
     They keep the order of the `known` ones, and then any that the cells have.
     """
     text = cells.astype(TEXT)
     _refuse(cells, text.str.fullmatch(r"#(?:DIV/0|[A-Z]{3,})[!?]"), "which is a formula's error. Correct it.")
     spellings = list(text.value_counts().sort_index().sort_values(kind="stable").index)
-    chosen = {key(level): unicodedata.normalize("NFC", level) for level in [*spellings, *known]}
+    chosen = {_stem(level): unicodedata.normalize("NFC", level) for level in [*spellings, *known]}
     # Another program may write the known code 01 as 1 or 1.0.
     by_number = {float(level): level for level in known if re.fullmatch(CODE, level)}
     for level in filter(re.compile(CODE).fullmatch, set(spellings) - set(known)):
-        chosen[key(level)] = by_number.get(float(level), level)
+        chosen[_stem(level)] = by_number.get(float(level), level)
     own = list(cells.cat.categories.astype(str)) if cells.dtype == "category" else []
     real = {*known, *(["NA"] if na_is_level else [])}
-    levels = {level: chosen[key(level)] for level in spellings if key(level) not in MISSING or level in real}
+    levels = {
+        level: level if level in real else chosen[_stem(level)]
+        for level in spellings
+        if key(level) not in MISSING or level in real
+    }
     found = set(levels.values())
     order = dict.fromkeys(level for level in [*known, *own, *sorted(found)] if level in found)
     return text.map(levels).astype(pd.CategoricalDtype(list(order)))
+
+
+def _stem(level: str) -> str:
+    return re.sub(r"(?<=\w)\.$", "", key(level))
 
 
 def _numbers(cells: pd.Series, text: pd.Series, decimal: str | None) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.notices import listed
 from ..data.columns import TEXT, Column
-from .cells import PLAIN
+from .cells import MISSING, PLAIN
 from .sheets import key
 
 type Labels = dict[str, str]  # by code, in the codes' order
@@ -61,8 +61,11 @@ def in_words(labels: Labels) -> str:
 def level_names(cells: pd.Series, own: Labels, column: Column) -> Labels:
     """The level for each code, whether this file has the labels, or the model's column, or both."""
     trained, known = dict(column.labels), set(map(key, column.levels))
+    if not own and not trained:
+        return {}
     if not own:
-        names, found = _distinct(trained), set(map(_code, cells.dropna().unique()))
+        names = _distinct(trained)
+        found = {_code(value) for value in cells.dropna().unique() if key(value) not in MISSING}
         if not set(map(key, found)) <= set(map(key, trained.values())):
             return names
         if found <= names.keys() and any(names[code] != code for code in found):

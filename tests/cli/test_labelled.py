@@ -214,3 +214,9 @@ def test_a_saved_model_holds_no_labels_of_its_groups(tmp_path, rng):
         main(["shift", "s.sav", "s.sav", "--outcome", "y", "--model", "least-squares", "--groups", "x"]) == 0
     )
     assert "Clinic" not in repr(ppl.load("ppl-models-shift/model.ppl").training_.columns)
+
+
+def test_labels_that_are_numbers_are_not_taken_for_codes_beside_a_gap(tmp_path):
+    source = write(tmp_path / "s.sav", [1, 2, 3], {1: "0", 2: "1", 3: "2 or more"})
+    new = read_as_trained(source, write(tmp_path / "t.csv", ["0", "", "1"]))
+    assert list(new.dropna()) == ["0", "1"]

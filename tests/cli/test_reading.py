@@ -250,3 +250,9 @@ def test_a_missing_code_matches_in_any_spelling(tmp_path, code, cells):
     (tmp_path / "t.csv").write_text("x;y\n2,5;1\n" + "".join(f"{cell};1\n" for cell in cells))
     values = open_table(tmp_path / "t.csv", "--missing", code).columns(["x"])["x"]
     np.testing.assert_array_equal(values, [2.5] + [np.nan] * len(cells))
+
+
+def test_a_final_period_makes_no_new_level_unless_the_model_knows_both():
+    cells = pd.Series(["south", "South.", "south"])
+    assert list(categories(cells)) == ["south"] * 3
+    assert list(categories(cells, ["south", "South."])) == list(cells)
