@@ -1,6 +1,6 @@
 """A fitted model as the DataTree that ArviZ reads."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -8,16 +8,27 @@ import xarray as xr
 
 from ..core.notices import warn
 from ..core.threads import row_blocks
+from ..data.tables import Table
 from ..inference.draws import Draws
-
-if TYPE_CHECKING:
-    from .model import Model
 
 MAX_POINTWISE_CELLS = 100_000_000
 SAMPLE = ("chain", "draw")
 
 
-def build_datatree(model: Model, pointwise: bool | None) -> xr.DataTree:
+class Exported(Protocol):
+    training_: Table
+    outcome_: np.ndarray
+    outcome_name_: str
+    posterior_: Draws | None
+
+    def likelihood(self, rows: slice) -> Any: ...
+
+    def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]: ...
+
+    def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]: ...
+
+
+def build_datatree(model: Exported, pointwise: bool | None) -> xr.DataTree:
     rows = {"obs": np.arange(len(model.outcome_))}
     outcome = model.outcome_name_.replace("/", "_")  # a DataTree reads a slash as a path
     outcome += "_" if outcome in (*SAMPLE, "obs") else ""
@@ -51,7 +62,7 @@ def build_datatree(model: Model, pointwise: bool | None) -> xr.DataTree:
     )
 
 
-def _pointwise(model: Model, posterior: Draws) -> dict[str, np.ndarray]:
+def _pointwise(model: Exported, posterior: Draws) -> dict[str, np.ndarray]:
     shape = (*next(iter(posterior.draws.values())).shape[:2], len(model.outcome_))
     log_likelihood, replicates = np.empty(shape), np.empty(shape)
     rng = np.random.default_rng(0)

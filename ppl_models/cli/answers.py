@@ -9,8 +9,8 @@ from sklearn.base import is_classifier
 import ppl_models as ppl
 
 from ..core.notices import listed, number
-from ..evaluation.comparison import Comparison
-from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
+from ..estimands.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
+from ..evaluation.comparison.ranking import Comparison
 from .study import Rows
 
 MAX_LINES = 60

@@ -8,10 +8,10 @@ from sklearn.base import clone
 
 import ppl_models as ppl
 
+from ..base.protocols import unwrap
+from ..base.refitting import Sample, fit_copy, takes
 from ..data.declarations import declares_independence
-from ..evaluation.personalization_checks import fair_rival
-from ..evaluation.protocols import unwrap
-from ..evaluation.refitting import Sample, fit_copy, takes
+from ..evaluation.checks.personalization import fair_rival
 from ..linear.line import Linear
 from .answers import effects_in_words, means_in_words, population_means, variation_in_words
 from .inputs import Input

@@ -11,9 +11,9 @@ from sklearn.base import is_classifier
 
 import ppl_models as ppl
 
+from ..base.protocols import GivesIntervals
 from ..core.files import staged
 from ..data.declarations import group_column
-from ..evaluation.protocols import GivesIntervals
 from ..personalized.base import PerRowModel
 from .inputs import Input
 from .messages import say

@@ -10,13 +10,13 @@ import pandas as pd
 
 import ppl_models as ppl
 
+from ..base.refitting import takes
 from ..core.notices import listed
 from ..data.columns import Column
 from ..data.declarations import declares_independence
 from ..data.folds import splits, units
 from ..data.sample import read_weights
 from ..data.tables import Table, read_table
-from ..evaluation.refitting import takes
 from .grouping import evident_group
 from .inputs import Input
 from .messages import say

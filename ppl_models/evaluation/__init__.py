@@ -1,1 +1,1 @@
-"""Scores, diagnostics and comparison, through the public interface of models alone."""
+"""Whether models predict well, in `comparison`, and whether one can be trusted, in `checks`."""

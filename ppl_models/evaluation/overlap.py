@@ -12,13 +12,13 @@ from sklearn.base import clone
 from ..core.threads import in_parallel
 from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
+from ..estimands.support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 from ..shift.base import call_log_weight
 from ..shift.clusters import Clusters, group_codes, thinned
 from ..shift.ratio.density_ratio import DensityRatio
 from ..shift.ratio.recoding import evidence, pool
 from ..terms.forest import Forest, Growth
 from .pareto import pareto_limit, smoothed_log_weights
-from .support import MAX_NEIGHBOUR_ROWS, all_terms, beyond_support, standardized
 
 MAX_ROWS = 20_000  # for the balance table
 MIN_EFFECTIVE_ROWS = 30

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..base.estimator import Classifier
 from ..base.model import Summarized
+from ..base.protocols import GivesEffects, Line, target_of
 from ..data.tables import Table
-from ..evaluation.population import estimate
-from ..evaluation.protocols import GivesEffects, Line, target_of
-from ..evaluation.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
+from ..estimands.population import estimate
+from ..estimands.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
 from ..personalized.base import PerRowModel
 from .coefficient_plots import per_row_sample, plot_coefficients
 from .effect_plots import draw_effect, effect_panels

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from sklearn.utils.validation import check_is_fitted
 
+from ..base.protocols import GivesIntervals, unwrap
 from ..core.notices import listed
 from ..data.columns import Column
 from ..data.tables import Table, as_frame, find_sites, read_table
-from ..evaluation.protocols import GivesIntervals, unwrap
-from ..evaluation.variation import is_level, main_covariate, term_scales
+from ..estimands.variation import is_level, main_covariate, term_scales
 from ..personalized.base import PerRowModel
 from .style import BAND, MAX_POINTS, MUTED, along, axes, label_column, literal, some_rows
 

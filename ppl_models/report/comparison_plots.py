@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..evaluation.comparison import Comparison
-from ..evaluation.pointwise import class_events
-from ..evaluation.scores import WORSE
+from ..evaluation.comparison.pointwise import class_events
+from ..evaluation.comparison.ranking import Comparison
+from ..evaluation.comparison.scores import WORSE
 from .style import BAND, MUTED, axes, literal
 
 

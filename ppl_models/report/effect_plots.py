@@ -9,9 +9,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..base.protocols import GivesEffects
 from ..core.notices import listed
-from ..evaluation.protocols import GivesEffects
-from ..evaluation.variation import is_level, main_covariate, varies_with
+from ..estimands.variation import is_level, main_covariate, varies_with
 from .coefficient_plots import effect_label, known_term, per_row_model, per_row_sample
 from .style import BAND, MAX_TICKS, MUTED, TARGET, axes, label_column, literal, rug
 

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from ..base.estimator import Regressor
 from ..base.model import Model
+from ..base.protocols import target_of, unwrap
 from ..data.outcomes import as_series
 from ..data.tables import Table
-from ..evaluation.diagnosis import model_overlap
+from ..evaluation.checks.diagnosis import model_overlap
 from ..evaluation.overlap import Overlap
-from ..evaluation.protocols import target_of, unwrap
 from .style import BAND, SOURCE, TARGET, along, axes, label_column, literal, rug, some_rows
 
 

@@ -12,8 +12,8 @@ import jinja2
 import pandas as pd
 
 from ..core.files import staged
-from ..evaluation.comparison import Comparison
-from ..evaluation.findings import Finding
+from ..evaluation.checks.findings import Finding
+from ..evaluation.comparison.ranking import Comparison
 from .numbers import cell, with_error
 
 

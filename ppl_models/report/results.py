@@ -8,14 +8,15 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ..evaluation import comparison, diagnosis, findings
+from ..evaluation.checks import diagnosis, findings
+from ..evaluation.comparison import ranking
 from .page import Section, render, score_section, write_page
 
 PathLike = str | os.PathLike[str] | None
 
 
-class Comparison(comparison.Comparison):
-    __doc__ = comparison.Comparison.__doc__
+class Comparison(ranking.Comparison):
+    __doc__ = ranking.Comparison.__doc__
 
     def to_html(self, path: PathLike = None, *, title: str | None = None) -> str | None:
         """Write one self-contained page, or return it if there is no path."""
@@ -71,5 +72,5 @@ def _returning[**Arguments, Result](
     return call
 
 
-compare = _returning(Comparison, comparison.compare)
+compare = _returning(Comparison, ranking.compare)
 diagnose = _returning(Diagnosis, diagnosis.diagnose)

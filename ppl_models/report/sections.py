@@ -8,14 +8,14 @@ import pandas as pd
 
 from ..base.estimator import Regressor
 from ..base.model import Model
+from ..base.protocols import GivesEffects, target_of, unwrap
 from ..data.tables import Table
-from ..evaluation.comparison import Comparison
-from ..evaluation.diagnosis import labelled_target_finding, model_findings, model_overlap
-from ..evaluation.findings import Diagnosis, worst_first
+from ..evaluation.checks.diagnosis import labelled_target_finding, model_findings, model_overlap
+from ..evaluation.checks.findings import Diagnosis, worst_first
+from ..evaluation.checks.personalization import compared_gain
+from ..evaluation.checks.shift import shift_findings
+from ..evaluation.comparison.ranking import Comparison
 from ..evaluation.overlap import Overlap
-from ..evaluation.personalization_checks import compared_gain
-from ..evaluation.protocols import GivesEffects, target_of, unwrap
-from ..evaluation.shift_checks import shift_findings
 from .answers import Answer, effects_answer, target_answer
 from .comparison_plots import plot_calibration, plot_comparison
 from .model_plots import draw_overlap, plot_bands

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ppl_models as ppl
-from ppl_models.evaluation.truth import Truth
+from ppl_models.evaluation.comparison.truth import Truth
 from ppl_models.families.bounds import Bounds
 from ppl_models.families.discrete import Counts
 from ppl_models.families.distributions import normal

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ppl_models as ppl
-from ppl_models.evaluation.scores import stacking_weights
+from ppl_models.evaluation.comparison.scores import stacking_weights
 
 from ..seeds import generator, seed_of
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import ppl_models as ppl
-from ppl_models.evaluation.fit_checks import fit_findings
+from ppl_models.evaluation.checks.fit import fit_findings
 from ppl_models.report.numbers import with_interval
 
 from ..helpers import mixed_table

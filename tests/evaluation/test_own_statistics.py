@@ -7,10 +7,10 @@ from scipy import stats
 from sklearn.linear_model import RidgeCV
 from sklearn.neighbors import NearestNeighbors
 
-from ppl_models.evaluation.concept_shift import _ridge
+from ppl_models.estimands.support import _nearest
+from ppl_models.evaluation.checks.concept_shift import _ridge
 from ppl_models.evaluation.overlap import _fisher, _mann_whitney
 from ppl_models.evaluation.pareto import smoothed_log_weights
-from ppl_models.evaluation.support import _nearest
 
 
 @pytest.mark.parametrize("draws", [30, 100, 226, 4000])

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import ppl_models as ppl
-from ppl_models.personalized.spread import Spread
+from ppl_models.personalized.matching.spread import Spread
 
 from ..seeds import generator
 

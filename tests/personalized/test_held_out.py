@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.base import clone
 
 import ppl_models as ppl
-from ppl_models.personalized.optimizer import minimize
+from ppl_models.personalized.matching.optimizer import minimize
 
 from ..seeds import generator
 

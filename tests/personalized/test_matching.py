@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import ppl_models as ppl
 from comparisons.personalized import simulations
-from ppl_models.personalized import objectives
+from ppl_models.personalized.matching import objectives
 
 from ..seeds import generator, seed_of
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_models.data.tables import read_table
-from ppl_models.personalized.metric import Metric
-from ppl_models.personalized.neighbours import Forest
+from ppl_models.personalized.matching.metric import Metric
+from ppl_models.personalized.matching.neighbours import Forest
 
 from ..seeds import generator
 

@@ -1,0 +1,1 @@
+"""`diagnose`: a file for each kind of finding."""
