@@ -37,14 +37,16 @@ def gap(X: pd.DataFrame, y: pd.Series) -> dict[str, Any] | None:
         return None
     if np.linalg.matrix_rank((X - X.mean()) / X.std()) < X.shape[1]:
         return None
-    # Its default, a pseudoinverse, drops directions of a table whose columns differ much in size.
-    theirs = sm.OLS(y, np.column_stack([X, np.ones(len(X))])).fit(method="qr")
+    # In the columns' own units, statsmodels loses digits on nearly collinear tables.
+    theirs = sm.OLS(y, np.column_stack([(X - X.mean()) / X.std(), np.ones(len(X))])).fit()
     if theirs.ssr < 1e-10 * theirs.centered_tss:
         return None
-    theirs.df_resid = len(X) - X.shape[1] - 1
+    to_own_units = np.diag([*1 / X.std(), 1])
+    to_own_units[-1, :-1] = -X.mean() / X.std()
+    line = theirs.t_test(to_own_units)
     with warnings.catch_warnings(action="ignore"):
         model = ppl.LeastSquaresRegressor().fit(X, y)
-    expected = np.column_stack([theirs.params, theirs.conf_int(0.1)])
+    expected = np.column_stack([line.effect, line.conf_int(0.1)])
     gaps = np.abs(model.summary().to_numpy() - expected) / np.ptp(expected, axis=1, keepdims=True)
     return {"gap": gaps.max(), "suspicions": " ".join(reading.name for reading in model.readings_)}
 

@@ -14,7 +14,7 @@ TAGS = {
     "core.columns.Column": "column",
     "core.design.Design": "design",
     "core.tables.Table": "table",
-    "core.posterior.Draws": "draws",
+    "core.posterior.Posterior": "draws",
     "linear.line.Line": "line",
     "personalized.matching.Matching": "distance matching",
     "personalized.mixture.Components": "mixture of lines",
