@@ -17,6 +17,7 @@ from ..data.design import usable_scale, with_intercept
 from ..data.folds import splits
 from ..data.sample import Data
 from ..data.tables import Table
+from ..inference.clusters import unit_scores
 from ..shift.base import ShiftAware, call_log_weight, compared_columns, groups_of
 from ..shift.ratio.density_ratio import DensityRatio
 from ..shift.ratio.recoding import pool
@@ -120,9 +121,8 @@ class Transfer:
         `doubt` is a further standard error.
         """
         (rows, weights, imbalance), population = subgroup, self.population
-        squares = (weights[:, None] * unexplained) ** 2
-        if self.data.group is not None:
-            squares = _by_group(weights[:, None] * unexplained, self.data.group)
+        scores, group = weights[:, None] * unexplained, self.data.group
+        squares = np.square(scores if group is None else unit_scores(scores, group))
         noise = np.average(unexplained**2, axis=0, weights=self.data.weight)
         variance = squares.sum(axis=0) + IMBALANCE * imbalance * noise + doubt**2
         people = population.weight[rows]
@@ -183,12 +183,6 @@ def _log_ratio(model: Any, data: Data, population: Population) -> np.ndarray:
         weights = {"sample_weight": data.weight, "target_weight": population.weight}
         ratio = DensityRatio().fit(source, target, **weights, **groups_of(model, *tables))
     return np.append(ratio.log_weight(source), ratio.log_weight(target))
-
-
-def _by_group(pulls: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """The squares of each group's sum, with the jackknife's allowance for few groups."""
-    sums = pd.DataFrame(pulls).groupby(group).sum().to_numpy()
-    return sums**2 * len(sums) / max(len(sums) - 1, 1)
 
 
 def _few(table: Table, subgroup: np.ndarray, most: int) -> np.ndarray:

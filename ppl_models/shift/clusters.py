@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import special
 
 from ..data.declarations import declares_independence
 from ..data.groups import Groups, find_subjects
 from ..data.outcomes import as_series
 from ..data.tables import Table
+from ..inference.clusters import unit_scores
 
 SCREENED_ROWS = 5_000  # of each population
 TAIL = 0.001  # about where the tests for a shift stand
@@ -51,11 +52,9 @@ class Clusters:
             return np.ones(x.shape[1])
         size, between, units = np.abs(residual) + 1e-300, np.zeros(x.shape[1]), 0
         for rows in (is_target == 0, is_target == 1):
-            unit = pd.factorize(self.unit[rows])[0]
-            members = sparse.csr_array((size[rows], (unit, np.arange(len(unit)))))
-            mass = members.sum(axis=1)
-            sums = members @ (x[rows] - size[rows] @ x[rows] / mass.sum())
-            between += np.square(sums).T @ (1 / np.maximum(1 - mass / mass.sum(), 1e-9))
+            unit, weight = pd.factorize(self.unit[rows])[0], size[rows]
+            scores = weight[:, None] * (x[rows] - weight @ x[rows] / weight.sum())
+            between += np.square(unit_scores(scores, unit, weight=weight)).sum(axis=0)
             units += max(int(np.sum(np.bincount(unit) > 1)) - 1, 0)
         within = size**2 @ np.square(x - size @ x / size.sum())
         few_units = (special.stdtrit(max(units, 2), TAIL) / special.ndtri(TAIL)) ** 2

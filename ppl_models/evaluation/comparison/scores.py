@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
+from sklearn.metrics import roc_auc_score
 
+from ...inference.clusters import unit_scores
 from .pointwise import class_events
 
 BEST, TIED, WORSE = "best", "not distinguishable", "worse"
@@ -16,7 +18,7 @@ class Averaging:
     """How rows count: `weights` sum to 1, and rows that share a code in `groups` are not independent."""
 
     weights: np.ndarray
-    groups: np.ndarray | None = None
+    groups: np.ndarray
 
     def mean(self, values: pd.Series | np.ndarray) -> float:
         return float(self.weights @ np.where(self.weights > 0, values, 0))
@@ -24,22 +26,18 @@ class Averaging:
     def standard_error(self, values: pd.Series | np.ndarray) -> float:
         if not np.isfinite(mean := self.mean(values)):
             return np.nan
-        shares = self._by_unit(self.weights * np.where(self.weights > 0, np.asarray(values) - mean, 0))
-        shares = shares[self._by_unit(self.weights) > 0]
-        return (
-            float(np.sqrt(shares @ shares * len(shares) / (len(shares) - 1))) if len(shares) > 1 else np.nan
-        )
+        counts = self.weights > 0
+        scores = self.weights[counts] * (np.asarray(values)[counts] - mean)
+        sums = unit_scores(scores, self.groups[counts])
+        return float(np.linalg.norm(sums)) if len(sums) > 1 else np.nan
 
     def distinguishable(self, differences: pd.Series | np.ndarray) -> bool:
         """Whether the 95% interval of the mean paired difference excludes zero."""
         if np.isinf(self.mean(differences)):
             return True
-        units = 1 / np.sum(self._by_unit(self.weights) ** 2)
+        units = 1 / np.sum(np.bincount(self.groups, self.weights) ** 2)
         margin = special.stdtrit(max(units - 1, 1), 0.975) * self.standard_error(differences)
         return bool(abs(self.mean(differences)) > max(margin, 1e-9)) and not np.isnan(margin)
-
-    def _by_unit(self, values: np.ndarray) -> np.ndarray:
-        return values if self.groups is None else np.bincount(self.groups, values)
 
 
 def score_table(pointwise: dict[str, pd.DataFrame], averaging: Averaging) -> pd.DataFrame:
@@ -64,7 +62,7 @@ def score_table(pointwise: dict[str, pd.DataFrame], averaging: Averaging) -> pd.
 
 
 def stacking_weights(log_density: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """The mixture of models, the columns, with the best weighted log score."""
+    """The mixture of models, the columns, with the best log score. ArviZ's stacking cannot weight rows."""
     # Dividing each row by its best density leaves the optimum where it is, and nothing underflows.
     log_density = np.clip(log_density, -1e300, 1e300)
     density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
@@ -98,8 +96,6 @@ def _other_scores(rows: pd.DataFrame, averaging: Averaging) -> dict[str, float]:
 
 def _auroc(rows: pd.DataFrame, weights: np.ndarray) -> float:
     """With several classes, the average over those that occur of each against the rest."""
-    from sklearn.metrics import roc_auc_score
-
     happened, probability = class_events(rows)
     areas = [
         roc_auc_score(event, chance, sample_weight=weights)
