@@ -1,8 +1,8 @@
 """Where target rows leave the region that the source covers."""
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
-from ..core.threads import row_blocks
 from ..data.design import expand, term_names, usable_scale
 from ..data.tables import Table
 from ..shift.ratio.recoding import MAX_LEVELS, Recoding, level_codes, pool
@@ -42,24 +42,13 @@ def beyond_support(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     moved = np.abs(target - source[0]).max(axis=0)
     scale = usable_scale(np.where(varies, source.std(axis=0), moved / 10))
     source, target = (source - center) / scale, (target - center) / scale
-    count = min(3, len(source) - 1)
-    apart = _nearest(source, source, count + 1)[:, 1:].mean(axis=1)
-    far = _nearest(source, target, count).mean(axis=1) - np.quantile(apart, 0.995)
+    # A tree gains nothing on a few thousand rows.
+    nearest = NearestNeighbors(n_neighbors=min(3, len(source) - 1), algorithm="brute").fit(source)
+    apart = nearest.kneighbors()[0].mean(axis=1)
+    far = nearest.kneighbors(target)[0].mean(axis=1) - np.quantile(apart, 0.995)
     ordered = np.sort(source, axis=0)
 
     def excess(rows: np.ndarray, trimmed: int) -> np.ndarray:
         return np.maximum(ordered[trimmed] - rows, rows - ordered[-1 - trimmed]).max(axis=1).clip(0)
 
     return (np.maximum(far, excess(target, 0) - np.quantile(excess(source, 1), 0.995)) - MARGIN).clip(0)
-
-
-def _nearest(source: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
-    """Each row's distances to the nearest source rows, in order."""
-    found, lengths = np.empty((len(rows), count)), np.sum(source**2, axis=1)
-    for block in row_blocks(len(rows), len(source)):
-        squares = -2 * rows[block] @ source.T
-        squares += lengths
-        for k in range(count):  # quicker than a partition, for so few
-            nearest = np.arange(len(squares)), squares.argmin(axis=1)
-            found[block, k], squares[nearest] = squares[nearest], np.inf
-    return np.sqrt(np.maximum(found + np.sum(rows**2, axis=1, keepdims=True), 0))

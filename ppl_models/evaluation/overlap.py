@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, ndtr, ndtri, softmax
+from scipy import stats
+from scipy.special import ndtr, ndtri, softmax
 from sklearn.base import clone
 
 from ..core.threads import in_parallel
@@ -18,7 +19,7 @@ from ..shift.clusters import Clusters, group_codes, thinned
 from ..shift.ratio.density_ratio import DensityRatio
 from ..shift.ratio.recoding import evidence, pool
 from ..terms.forest import Forest, Growth
-from .pareto import pareto_limit, smoothed_log_weights
+from .psis import pareto_limit, smoothed
 
 MAX_ROWS = 20_000  # for the balance table
 MIN_EFFECTIVE_ROWS = 30
@@ -109,7 +110,7 @@ def measure_overlap(
     """The weights are not smoothed, since that would undo the balance that they were fitted for."""
     with np.errstate(divide="ignore"):
         weights = softmax(log_weight + (0 if sample_weight is None else np.log(sample_weight)))
-    pareto_k = smoothed_log_weights(np.log(weights[None, weights > 0]))[1].item()
+    pareto_k = smoothed(np.log(weights[weights > 0]))[1]
     given = [
         np.ones(len(each)) if weight is None else weight
         for each, weight in [(source, sample_weight), (target, target_weight)]
@@ -194,11 +195,13 @@ def _balance(
     pooled = np.vstack([source, target])
     is_indicator, exact = np.isin(pooled, (0, 1)).all(axis=0), np.ones(len(mean))
     for j in np.flatnonzero(is_indicator):  # a rare level needs an exact test
-        exact[j] = _fisher(source[:, j], target[:, j])
+        counts = [np.bincount(x[:, j].astype(int), minlength=2) for x in (source, target)]
+        exact[j] = stats.fisher_exact(counts).pvalue
     shifted = np.zeros(len(mean), dtype=bool)
     for values in (pooled, np.abs(pooled - np.median(pooled, axis=0))):
         p = exact.copy()
-        p[~is_indicator] = _mann_whitney(values[:, ~is_indicator], len(source))
+        samples = np.split(values[:, ~is_indicator], [len(source)])
+        p[~is_indicator] = stats.mannwhitneyu(*samples, method="asymptotic").pvalue
         if clusters.unit is not None:
             effects = _design_effects(_rank_scores(values), len(source), clusters)
             p = 2 * ndtr(ndtri(np.minimum(p, 1) / 2) / np.sqrt(effects))
@@ -217,18 +220,3 @@ def _balance(
 def _design_effects(pooled: np.ndarray, first: int, clusters: Clusters) -> np.ndarray:
     is_target = (np.arange(len(pooled)) >= first).astype(float)
     return clusters.design_effects(pooled, is_target, is_target - is_target.mean())
-
-
-def _mann_whitney(pooled: np.ndarray, first: int) -> np.ndarray:
-    """Each column's two-sided p-value, for its first rows against the others."""
-    variance = first * (len(pooled) - first) / (len(pooled) - 1)
-    return 2 * ndtr(-np.abs(_rank_scores(pooled)[:first].sum(axis=0)) / np.sqrt(variance))
-
-
-def _fisher(source: np.ndarray, target: np.ndarray) -> float:
-    """Twice the smaller tail of the number of ones in the target, given the total."""
-    seen, ones = int(target.sum()), source.sum() + target.sum()
-    possible = np.arange(min(ones, len(target)) + 1)
-    cells = np.array([possible, ones - possible, len(target) - possible, len(source) - ones + possible])
-    chance = softmax(-gammaln(cells + 1).sum(axis=0))
-    return 2 * min(chance[seen:].sum(), chance[: seen + 1].sum())

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from ..base.protocols import GivesIntervals, unwrap
@@ -58,8 +59,6 @@ def plot_embedding(
     model: Any, X: Any = None, *, color: str | int | None = None, ax: Axes | None = None
 ) -> Axes:
     """The rows' models on the two principal components of their standardized coefficients."""
-    from sklearn.decomposition import PCA
-
     model, X = per_row_model(model, X)
     table, ax = per_row_sample(model, X), axes(ax)
     theta, design = model.coefficients(table), model.design_

@@ -1,13 +1,13 @@
 """Whether the outcome, given the columns, is the same in some labelled target rows as in the source."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import special
+from sklearn.linear_model import RidgeCV
 
-from ...data.design import usable_scale
+from ...data.design import usable_scale, with_intercept
 from ...data.folds import units
 from ...data.tables import Table
 from ...estimands.balancing import Features
@@ -19,6 +19,7 @@ from .findings import Finding
 
 MIN_TARGET_LABELS = 10
 LEVEL = 0.002
+PENALTIES = np.geomspace(1e-4, 1e3, 15)
 
 
 def concept_finding(
@@ -64,19 +65,11 @@ def _independent(table: Table, y: np.ndarray, group: int | None) -> tuple[Table,
     return table[rows], y[rows]
 
 
-def _ridge(x: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """From an outcome to its leave-one-out residuals, under the penalty that makes them least."""
-    x = x - x.mean(axis=0)
-    squares, axes = linalg.eigh(x.T @ x)
-    components, inverse = x @ axes, 1 / np.add.outer(squares, np.geomspace(1e-4, 1e3, 15))
-    leverage = components**2 @ inverse + 1 / len(x)
-
-    def residuals(y: np.ndarray) -> np.ndarray:
-        fitted = y.mean() + components @ (inverse * (y @ components)[:, None])
-        left = (y[:, None] - fitted) / (1 - leverage)
-        return left[:, np.argmin(np.sum(left**2, axis=0))]
-
-    return residuals
+def _left_out_residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of a ridge regression, under the penalty that makes them least."""
+    # Only with a named score does it keep predictions, and not their squared errors.
+    ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True).fit(x, y)
+    return y - ridge.cv_results_[:, np.searchsorted(PENALTIES, ridge.alpha_)]
 
 
 def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray) -> float:
@@ -84,11 +77,11 @@ def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray) -> floa
     (pooled, is_target), rows = pool(source, target), len(source)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         logit = DensityRatio().fit(source, target).log_weight(pooled) + np.log(len(target) / rows)
-    ridge_residuals = _ridge(Features.fit(pooled, len(y))(pooled))
+    features = with_intercept(Features.fit(pooled, len(y))(pooled))  # constant columns have no others
 
     def unexplained(values: np.ndarray) -> np.ndarray:
         """Held-out residuals from a Gaussian process and then a forest."""
-        left = ridge_residuals(values / (values.std() or 1))
+        left = _left_out_residuals(features, values / (values.std() or 1))
         return left - out_of_bag(x, left)
 
     population, residual = unexplained(is_target - special.expit(logit)), unexplained(y)

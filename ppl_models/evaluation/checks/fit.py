@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from ...base.model import Model
 from ...base.protocols import Iterated, classifies
@@ -12,19 +13,20 @@ from ...core.threads import row_blocks
 from ...estimands.support import standardized
 from ...inference.draws import Draws
 from ..comparison.loo import DRAW_AXES, likelihood_powers, loo_weights
-from ..pareto import pareto_limit
+from ..psis import pareto_limit
 from .findings import Finding
 
 MAX_R_HAT = 1.01
 MIN_EFFECTIVE_DRAWS = 400
 MAX_LOO_ROWS = 1_000
+MAX_GROUP_EFFECTS = 20  # among thousands, some R-hat would pass the limit by chance
 MIN_SWAY = 0.5  # of a parameter's posterior standard deviation, or of its variance
 
 
 def fit_findings(model: Model) -> Iterator[Finding]:
     posterior = model.posterior_
     yield from _reading_findings(model)
-    if posterior is None or not posterior.stats:
+    if posterior is None or not posterior.stats:  # independent draws have no chains to check
         yield _convergence(model)
     else:
         remedy = "Raise `tune` and `draws`." if "tune" in model.get_params() else "Raise `draws`."
@@ -61,9 +63,7 @@ def _convergence(model: Model) -> Finding:
 
 
 def _sampler_findings(posterior: Draws, remedy: str) -> Iterator[Finding]:
-    from arviz_stats.base import array_stats
-
-    draws = _varying_draws(posterior)
+    draws = _varying_draws(posterior, MAX_GROUP_EFFECTS)
     if stuck := [chain for chain, values in enumerate(draws) if (values == values[0]).all()]:
         message = f"The sampler never moved in chains {listed(stuck)}."
         yield Finding("r_hat", "problem", np.nan, message, f"Nothing from this fit can be trusted. {remedy}")
@@ -88,7 +88,8 @@ def _sampler_findings(posterior: Draws, remedy: str) -> Iterator[Finding]:
 
 def _influence(model: Model, posterior: Draws) -> Finding:
     rows, limit, power = _suspects(model), pareto_limit(posterior.size), likelihood_powers(model)
-    z = standardized(_varying_draws(posterior).reshape(posterior.size, -1))
+    # Any row moves the effect of its own group, and that is no fault.
+    z = standardized(_varying_draws(posterior, group_effects=0).reshape(posterior.size, -1))
     moments, found = np.hstack([z, z**2 - 1]) / posterior.size, []
     for block in row_blocks(len(rows), posterior.size):
         log_likelihood = power[rows[block]] * model.log_likelihood(rows[block])
@@ -108,9 +109,13 @@ def _influence(model: Model, posterior: Draws) -> Finding:
     return Finding.check("pareto_k", swaying.any(), largest, message, advice)
 
 
-def _varying_draws(posterior: Draws) -> np.ndarray:
-    """Chain × draw × parameter. A constant column's coefficient is exactly 0, and is left out."""
-    draws = np.concatenate([each.reshape(*each.shape[:2], -1) for each in posterior.draws.values()], axis=2)
+def _varying_draws(posterior: Draws, group_effects: int) -> np.ndarray:
+    """Chain × draw × parameter, with only so many group effects, and no coefficient of a constant column."""
+    flat = {name: each.reshape(*each.shape[:2], -1) for name, each in posterior.draws.items()}
+    if (effects := flat.get("group_effect")) is not None:
+        some = np.random.default_rng(0).permutation(effects.shape[2])[:group_effects]
+        flat["group_effect"] = effects[..., some]
+    draws = np.concatenate(list(flat.values()), axis=2)
     return draws[..., np.ptp(draws, axis=(0, 1)) != 0]
 
 

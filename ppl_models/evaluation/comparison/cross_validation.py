@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
 from ...base.refitting import Sample, fit_copy
@@ -50,8 +51,6 @@ class Dependence:
                 raise ValueError("Cross-validation needs two or more groups, and all rows are in one.")
             count, rng = check_count("cv", cv, 2), np.random.default_rng(0)
             return splits(self.table, truth.y, count, rng, self.unit, stratified=bool(truth.classes))
-        from sklearn.model_selection import check_cv
-
         splitter = check_cv(cv)
         if groups is None and "groups" in splitter.get_metadata_routing().split.requests:
             groups = self.unit

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from ...base.model import Model
@@ -13,7 +14,7 @@ from ...core.notices import listed, progress
 from ...core.threads import row_blocks
 from ...data.sample import evidence_weights
 from ...families.distributions import tail_probability
-from ..pareto import smoothed_log_weights
+from ..psis import smoothed
 from .pointwise import LEAST_CELL, cell_probability, class_scores, regression_frame
 from .truth import Truth
 
@@ -24,7 +25,7 @@ DRAW_AXES: dict[str, Any] = {"chain_axis": 0, "draw_axis": 1}
 def loo_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Normalized log weights, chain × draw × row like the log likelihood, and each row's Pareto k."""
     by_row = log_likelihood.reshape(-1, log_likelihood.shape[-1]).T
-    weights, k = smoothed_log_weights(-by_row)
+    weights, k = map(np.array, zip(*(smoothed(-row) for row in by_row), strict=True))
     # A row that every draw is sure of has equal weights, which need no tail.
     is_sure = np.abs(by_row).max(axis=1) < 1e-6
     return weights.T.reshape(log_likelihood.shape), np.where(is_sure, 0, k)
@@ -53,6 +54,7 @@ class ModelDraws:
         weights = np.exp(log_weights)
 
         def expected(values: np.ndarray) -> np.ndarray:
+            """ArviZ's `loo_expectation`, for all rows at once."""
             return np.sum(weights * values, axis=(0, 1))
 
         if truth.classes:
@@ -134,8 +136,6 @@ class TreeDraws:
         )
 
     def scores(self, rows: slice, truth: Truth, rng: np.random.Generator) -> pd.DataFrame:
-        from arviz_stats.base import array_stats
-
         log_weights, log_density, k = _reweighted(self.log_likelihood[..., rows])
         unknown, y = np.full(len(truth), np.nan), truth.y
         draws = None if self.replicates is None else self.replicates[..., rows].astype(float)
@@ -155,7 +155,7 @@ class TreeDraws:
         if draws is not None:
             is_mass |= (draws == y).any(axis=(0, 1))
             mean = array_stats.loo_expectation(draws, log_weights, **DRAW_AXES)
-            pit = share(draws < y) + truth.uniform * share(draws == y)
+            pit = array_stats.loo_pit(draws, y, log_weights, random_state=rng, **DRAW_AXES)
             lower, upper, crps = _from_replicates(draws, log_weights, truth)
             # Counting draws is noisy, so it is kept for cells that have no end.
             cell = share((truth.lower < draws) & (draws <= truth.upper))
@@ -184,15 +184,16 @@ def score_by_loo(name: str, draws: ModelDraws | TreeDraws, truth: Truth) -> pd.D
 
 
 def _reweighted(log_likelihood: np.ndarray, power: Any = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log weights, and each row's leave-one-out log density and Pareto k."""
+    """The log weights, and each row's leave-one-out log density and Pareto k.
+
+    ArviZ's `loo` gives the same, but not for rows that count other than once, and not with its weights.
+    """
     log_weights, k = loo_weights(power * log_likelihood)
     return log_weights, logsumexp(log_likelihood + log_weights, axis=(0, 1)), k
 
 
 def _from_replicates(draws: np.ndarray, log_weights: np.ndarray, truth: Truth) -> tuple[np.ndarray, ...]:
     """The interval's two ends, and the CRPS."""
-    from arviz_stats.base import array_stats
-
     tail = tail_probability(truth.confidence)
     bounds = [array_stats.loo_quantile(draws, log_weights, q, **DRAW_AXES) for q in (tail, 1 - tail)]
     return *bounds, -array_stats.loo_score(draws, truth.y, log_weights, **DRAW_AXES)

@@ -16,7 +16,7 @@ from ...data.declarations import declares_independence, group_column
 from ...data.outcomes import as_series
 from ...data.sample import read_weights
 from ...data.tables import as_frame, read_table
-from ..pareto import pareto_limit
+from ..psis import pareto_limit
 from .cross_validation import Dependence, cross_validate
 from .loo import ModelDraws, TreeDraws, read_draws, score_by_loo
 from .pointwise import score_rows, trained_on

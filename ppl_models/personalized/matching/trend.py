@@ -1,4 +1,8 @@
-"""The start of the personalized fit: coefficients that vary smoothly with the distances to landmark rows."""
+"""The start of the personalized fit: coefficients that vary smoothly with the distances to landmark rows.
+
+`terms.features.Process` needs coordinates and a positive definite kernel. Here there are only distances, the
+user's own among them, which may give neither.
+"""
 
 from dataclasses import dataclass, replace
 
