@@ -1,49 +1,72 @@
-import math
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pymc as pm
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from ppl_models.inference.nuts import sample
-from ppl_models.inference.sampler import mixed
+from ppl_models.inference import sampler
+from ppl_models.inference.sampler import STATS, mixed, sample_model
 
 from ..seeds import generator
 
+WITHOUT_NUTPIE = """
+import sys
+sys.modules["nutpie"] = None
+import numpy as np, pymc as pm
+from ppl_models.inference.sampler import sample_model
 
-def log_gamma(shape):
-    """The log density of the log of a gamma variable, which is far from normal for a small shape."""
-    return lambda x: (shape * x - math.exp(min(x, 600)), shape - math.exp(min(x, 600)))
+with pm.Model() as model:
+    pm.Gamma("x", 3, 1)
+assert sample_model(model, np.random.default_rng(0), draws=10, tune=10, chains=2)[0]["x"].shape == (2, 10)
+"""
 
 
-def run(log_density, center=0.0, scale=1.0, **sizes):
-    return sample(
-        log_density, center, scale, rng=generator(), **{"draws": 500, "tune": 200, "chains": 2, **sizes}
-    )
+@pytest.fixture(params=["default", "without nutpie"])
+def model(request, monkeypatch):
+    if request.param != "default":
+        monkeypatch.setattr(sampler, "find_spec", lambda name: None)
+    with pm.Model() as model:
+        pm.Gamma("x", 3, 1)
+    return model
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("shape", [1.5, 10, 1e6])
-def test_draws_have_the_densitys_quantiles(shape):
-    draws, found = run(log_gamma(shape), math.log(shape), shape**-0.5, draws=10_000)
-    assert draws.shape == found["reached_max_treedepth"].shape == (2, 10_000)
-    assert mixed(draws, found)
-    for level in (0.01, 0.1, 0.5, 0.9, 0.99):
-        below = 1.0 * (draws < math.log(stats.gamma.ppf(level, shape)))
-        error = array_stats.mcse(below, chain_axis=0, draw_axis=1)
-        assert abs(below.mean() - level) < 4.5 * error < 0.04
+def test_threads_get_the_same_draws_with_the_densitys_quantiles(model):
+    with ThreadPoolExecutor(2) as pool:
+        (draws, found), (again, _) = pool.map(
+            lambda _: sample_model(model, generator(), draws=1000, tune=200, chains=2), range(2)
+        )
+    np.testing.assert_array_equal(draws["x"], again["x"])
+    assert {name: values.shape for name, values in found.items()} == dict.fromkeys(STATS, (2, 1000))
+    assert mixed(draws["x"], found)
+    for level in (0.1, 0.5, 0.9):
+        below = 1.0 * (draws["x"] < stats.gamma.ppf(level, 3))
+        assert abs(below.mean() - level) < 4.5 * array_stats.mcse(below, chain_axis=0, draw_axis=1) < 0.12
 
 
-def test_tuning_finds_the_step_and_draws_repeat_with_the_seed():
-    draws, found = run(log_gamma(100), math.log(100), scale=1e-4)
-    assert 0.05 < found["step_size"].mean() < 0.2  # the standard deviation is 0.1
-    np.testing.assert_array_equal(run(log_gamma(100), math.log(100), scale=1e-4)[0], draws)
+def test_an_interrupt_ends_every_chain(model):
+    before = signal.getsignal(signal.SIGINT)
+    sample_model(model, generator(), draws=4, tune=4, chains=1)  # so that the interrupt finds it sampling
+    timer = threading.Timer(2, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            sample_model(model, generator(), draws=4, tune=2_000_000, chains=4)
+    finally:
+        timer.cancel()
+    assert signal.getsignal(signal.SIGINT) is before
 
 
-def test_a_density_that_ends_diverges_and_is_never_left():
-    draws, found = run(lambda x: (-x * x / 2 if x < 1 else math.nan, -x), scale=0.3)
-    assert draws.max() < 1
-    assert not mixed(draws, found)
+def test_a_script_without_a_main_guard_samples_quietly_without_nutpie(tmp_path):
+    (script := tmp_path / "script.py").write_text(WITHOUT_NUTPIE)
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
 
 
 @pytest.mark.statistical
