@@ -1,4 +1,4 @@
-"""What a family supplies: a log density, a link, and the predictive distribution that follows from them."""
+"""What a family supplies: a law, a link, and the predictive distribution that follows from them."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..core.graphs import Graph, Tensor, compiled, pt
+from ..core.graphs import Tensor
 from ..core.notices import listed
 from .bounds import Bounds
+from .graphs import derivative, register
 
 MIN_INFORMATION = 1e-8
 
@@ -30,6 +31,7 @@ class Family:
     link_name: ClassVar[str]
     ratio_name: ClassVar[str | None] = None  # what the exponential of a coefficient is called
     range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    max_eta: ClassVar[float] = np.inf  # beyond it, the mean would overflow or round to a bound
     has_dispersion: ClassVar[bool] = True
     # Whether the rows can vary more than the family says, in which case the posterior widens to match.
     may_be_overdispersed: ClassVar[bool] = True
@@ -42,13 +44,13 @@ class Family:
         return cls()
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        """The log density of `response(y)`, up to terms that are free of η."""
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        """The law that is fitted, as a PyMC distribution. The derivatives and `observe` follow from it."""
         raise NotImplementedError
 
     def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        """Fisher's information about η in each row."""
-        raise NotImplementedError
+        """Fisher's information about η in each row. A curvature that is linear in y has it at y's mean."""
+        return -self._derivative(2, self.inverse_link(eta), eta, dispersion)
 
     def starting_dispersion(self, y: np.ndarray) -> float:
         return 1.0
@@ -61,10 +63,6 @@ class Family:
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Any:
         """The outcome's distribution where η is normal with this mean and variance."""
-        raise NotImplementedError
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        """The outcome as a variable of the current PyMC model."""
         raise NotImplementedError
 
     @property
@@ -155,31 +153,31 @@ class Family:
         return self.center + self.scale * self.inverse_link(eta[0])
 
     def observe(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        """`in_pymc`, for η that is outputs × rows."""
-        return self.in_pymc(name, eta[0], dispersion, shape, **options)
+        """The outcome as a variable of the current PyMC model. η is outputs × rows, in the user's units."""
+        variance = self.scale**2 * dispersion if self.has_dispersion else None
+        return register(self.dist(eta[0], variance, shape), name, **options)
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
         """The score, outputs × rows, and a root of the information, outputs × outputs × rows."""
-        [score] = _score(self.logp)(self.response(y), eta[0], dispersion, np.array(self.shape, float))
+        score = self._derivative(1, self.statistics(y)[0], eta[0], dispersion)
         information = np.maximum(self.information(eta[0], dispersion), MIN_INFORMATION)
         return score[None], np.sqrt(information)[None, None]
 
-
-@compiled
-def _score(logp: Any) -> Graph:
-    # Rows are independent, so the gradient of a sum over rows holds each row's own derivative.
-    y, eta, dispersion, shape = pt.dvectors(4)
-    return [y, eta, dispersion, shape], [pt.grad(logp(y, eta, dispersion, shape).sum(), eta)]
+    def _derivative(self, order: int, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        eta = eta.clip(-self.max_eta, self.max_eta)
+        rows = np.broadcast_arrays(y, eta, dispersion)
+        [values] = derivative(self.dist, order)(*map(np.ravel, rows), np.array(self.shape, float))
+        return values.reshape(rows[0].shape)
 
 
 class LogLink(Family):
-    link_name, range = "log", (0.0, np.inf)
+    link_name, range, max_eta = "log", (0.0, np.inf), 230.0
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return np.log(mean)
 
     def inverse_link(self, eta: np.ndarray) -> np.ndarray:
-        return np.exp(np.clip(eta, -230, 230))
+        return np.exp(np.clip(eta, -self.max_eta, self.max_eta))
 
     def mean_and_excess(self, mean: np.ndarray, variance: Any, dispersion: Any) -> tuple[Any, Any]:
         """The mean of exp(η), and the squared coefficient of variation with η's own added."""

@@ -1,11 +1,9 @@
 """A yes or a no, with the logit link."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
-from ..core.graphs import Tensor, softplus
+from ..core.graphs import Tensor
 from .base import Family
 from .classes import Classes
 
@@ -17,11 +15,10 @@ class Bernoulli(Family):
     has_dispersion = may_be_overdispersed = False
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor = None, shape: Tensor = None) -> Tensor:
-        return y * eta - softplus(eta)
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
 
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return special.expit(eta) * special.expit(-eta)
+        return pm.Bernoulli.dist(logit_p=eta)
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return special.logit(mean)
@@ -36,8 +33,3 @@ class Bernoulli(Family):
         logits = mean[..., None] + np.sqrt(variance)[..., None] * NODES
         yes, no = (special.expit((side * logits).clip(min=-700)) @ WEIGHTS for side in (1, -1))
         return Classes((np.log(yes) - np.log(no))[None])
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.Bernoulli(name, logit_p=eta, **options)

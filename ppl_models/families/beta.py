@@ -1,7 +1,5 @@
 """Shares between 0 and 1, with the logit link. The dispersion is one over the precision."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,7 +10,6 @@ from .base import Family, require_support
 from .distributions import FromSciPy
 
 NODES, WEIGHTS = special.roots_hermitenorm(9)
-MAX_LOGIT = 30
 
 
 class Shares(FromSciPy):
@@ -27,7 +24,7 @@ class Shares(FromSciPy):
 
 class Beta(Family):
     name, link_name, ratio_name = "beta", "logit", "odds ratio"
-    range = (0.0, 1.0)
+    range, max_eta = (0.0, 1.0), 30.0
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:
@@ -35,11 +32,13 @@ class Beta(Family):
         return cls()
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        a, b = pt.sigmoid(eta) / dispersion, pt.sigmoid(-eta) / dispersion
-        return a * pt.log(y) + b * pt.log1p(-y) - pt.gammaln(a) - pt.gammaln(b)
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
+
+        return pm.Beta.dist(pt.sigmoid(eta) / dispersion, pt.sigmoid(-eta) / dispersion)
 
     def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """Written out, since the curvature is negative in some rows."""
         a, b = self.inverse_link(eta) / dispersion, self.inverse_link(-eta) / dispersion
         return (a * b * dispersion) ** 2 * (special.zeta(2, a) + special.zeta(2, b))
 
@@ -50,7 +49,7 @@ class Beta(Family):
         return special.logit(mean)
 
     def inverse_link(self, eta: np.ndarray) -> np.ndarray:
-        return special.expit(np.clip(eta, -MAX_LOGIT, MAX_LOGIT))
+        return special.expit(np.clip(eta, -self.max_eta, self.max_eta))
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Shares:
         shares = self.inverse_link(mean[..., None] + np.sqrt(variance)[..., None] * NODES)
@@ -58,8 +57,3 @@ class Beta(Family):
         # The beta with the same two moments.
         kept = np.minimum(within / (share * (1 - share)), 1) / (1 + dispersion)
         return Shares(share * kept / (1 - kept), (1 - share) * kept / (1 - kept))
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.Beta(name, mu=pt.sigmoid(eta), nu=1 / dispersion, **options)

@@ -11,6 +11,7 @@ from ..core.graphs import Tensor, pt
 from .base import MIN_INFORMATION, Family
 from .bernoulli import Bernoulli
 from .classes import Classes, averaged_logit
+from .graphs import register
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,13 @@ class Categorical(Family):
     def for_outcome(cls, y: pd.Series) -> Family:
         """For the codes 0, 1, …"""
         return cls(classes=int(y.max()) + 1) if y.max() > 1 else Bernoulli()
+
+    @staticmethod
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        """For η that is outputs × rows."""
+        import pymc as pm
+
+        return pm.Categorical.dist(logit_p=pt.concatenate([pt.zeros_like(eta[:1]), eta]).T)
 
     @property
     def outputs(self) -> int:
@@ -45,6 +53,7 @@ class Categorical(Family):
         return self.inverse_link(eta)
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Written out, since a graph would give the information and not its root."""
         p = Classes(eta).probabilities() + MIN_INFORMATION
         # This matrix times its transpose is diag(p) − p pᵀ.
         root = (np.eye(self.outputs)[..., None] - p[1:, None] / (1 + np.sqrt(p[0]))) * np.sqrt(p[1:])
@@ -56,9 +65,7 @@ class Categorical(Family):
         return Classes(averaged_logit(means, np.sum(p * variances, axis=0) / p.sum(axis=0)))
 
     def observe(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.Categorical(name, logit_p=pt.concatenate([0 * eta[:1], eta]).T, **options)
+        return register(self.dist(eta, dispersion, shape), name, **options)
 
 
 class EachAgainstRest(Categorical):

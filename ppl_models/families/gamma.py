@@ -1,7 +1,5 @@
 """Positive amounts with the variance dispersion · μ², and the log link."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -33,17 +31,11 @@ class Gamma(LogLink):
         return cls()
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        return -(eta + y * pt.exp(-eta)) / dispersion
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
 
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return 1 / dispersion
+        return pm.Gamma.dist(alpha=1 / dispersion, beta=pt.exp(-eta) / dispersion)
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Amounts:
         mean, excess = self.mean_and_excess(mean, variance, dispersion)
         return Amounts(1 / excess, 0, mean * excess)
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.Gamma(name, alpha=1 / dispersion, beta=pt.exp(-eta) / dispersion, **options)

@@ -1,10 +1,8 @@
 """Counts with the variance μ + dispersion · μ², and the log link."""
 
-from typing import Any
-
 import numpy as np
 
-from ..core.graphs import Tensor, pt, softplus
+from ..core.graphs import Tensor, pt
 from .discrete import Counts
 from .poisson import Poisson
 
@@ -14,16 +12,10 @@ class NegativeBinomial(Poisson):
     has_dispersion = True
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        return y * eta - (y + 1 / dispersion) * softplus(eta + pt.log(dispersion))
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
 
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return 1 / (dispersion + self.inverse_link(-eta))
+        return pm.NegativeBinomial.dist(mu=pt.exp(eta), alpha=1 / dispersion)
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Counts:
         return Counts(*self.mean_and_excess(mean, variance, dispersion))
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.NegativeBinomial(name, mu=pt.exp(eta), alpha=1 / dispersion, **options)

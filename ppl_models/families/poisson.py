@@ -1,7 +1,5 @@
 """Counts whose variance is their mean, with the log link."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -21,16 +19,10 @@ class Poisson(LogLink):
         return cls()
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        return y * eta - pt.exp(eta)
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
 
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return self.inverse_link(eta)
+        return pm.Poisson.dist(pt.exp(eta))
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Counts:
         return Counts(*self.mean_and_excess(mean, variance, 0))
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        import pymc as pm
-
-        return pm.Poisson(name, pt.exp(eta), **options)

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import integrate, special
 
-from ..core.graphs import Tensor, pt
 from .base import Family
 from .bounds import Bounds
 from .distributions import Affine, Predictive, Rows, StandardT, floats
@@ -85,10 +84,7 @@ class Skewed(Family):
     def within(self, bounds: Bounds) -> Family:
         return replace(self, bounds=bounds)
 
-    logp = staticmethod(Gaussian.logp)
-
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return 1 / dispersion
+    dist = staticmethod(Gaussian.dist)  # the skew t is only the predictive
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
         noise, width = skew_t(variance, dispersion, self.shape)
@@ -125,26 +121,3 @@ class Skewed(Family):
             raised = np.interp((mean - self.bounds.low) / width + lowered, over[::-1], short[::-1])
             lowered = np.interp((self.bounds.high - mean) / width + raised, short, over)
         return mean + width * (lowered - raised)
-
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
-        """Without the bounds."""
-        import pymc as pm
-
-        df = pm.Deterministic("nu", degrees_of_freedom(shape))
-        stretch = pm.Deterministic("stretch", pt.exp(SKEW_SD * shape[1]))
-        width = self.scale * dispersion**0.5 * 2 / (stretch + 1 / stretch)
-        mode = eta - width * (stretch - 1 / stretch) * 2 * df / (df - 1) * pt.exp(
-            pm.logp(pm.StudentT.dist(df), 0)
-        )
-
-        def logp(y: Tensor, mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor) -> Tensor:
-            z = (y - mode) / width * pt.where(y < mode, stretch, 1 / stretch)
-            return pm.logp(pm.StudentT.dist(df), z) + pt.log(2 / (stretch + 1 / stretch) / width)
-
-        def dist(mode: Tensor, width: Tensor, df: Tensor, stretch: Tensor, size: Tensor) -> Tensor:
-            is_left = pm.Bernoulli.dist(1 / (1 + stretch**2), size=size)
-            return mode + width * pt.abs(pm.StudentT.dist(df, size=size)) * pt.where(
-                is_left, -1 / stretch, stretch
-            )
-
-        return pm.CustomDist(name, mode, width, df, stretch, logp=logp, dist=dist, **options)

@@ -33,11 +33,13 @@ class StudentT(Family):
         return cls(float(y.median()), float(y.std(ddof=0)), shape=(0.0,))
 
     @staticmethod
-    def logp(y: Tensor, eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
-        df = degrees_of_freedom(shape)
-        return -(df + 1) / 2 * pt.log1p((y - eta) ** 2 / (df * dispersion))
+    def dist(eta: Tensor, dispersion: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
+
+        return pm.StudentT.dist(degrees_of_freedom(shape), mu=eta, sigma=pt.sqrt(dispersion))
 
     def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """Written out, since the curvature is negative in the tails."""
         df = degrees_of_freedom(self.shape)
         return (df + 1) / (df + 3) / dispersion
 
@@ -46,8 +48,8 @@ class StudentT(Family):
         width = np.sqrt(squared_scale(variance, dispersion, df))
         return student_t(self.center + self.scale * mean, self.scale * width, df)
 
-    def in_pymc(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
+    def observe(self, name: str, eta: Tensor, dispersion: Tensor, shape: Tensor, **options: Any) -> Tensor:
         import pymc as pm
 
-        df = pm.Deterministic("nu", degrees_of_freedom(shape))
-        return pm.StudentT(name, nu=df, mu=eta, sigma=self.scale * dispersion**0.5, **options)
+        pm.Deterministic("nu", degrees_of_freedom(shape))
+        return super().observe(name, eta, dispersion, shape, **options)

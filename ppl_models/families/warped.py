@@ -1,7 +1,6 @@
 """A skew t on a scale that takes the skew out of the outcome. This is ShiftRegressor's `family="auto"`."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from .base import Family
 from .bounds import Bounds
 from .discrete import Rounded
 from .distributions import Affine, FromQuantiles, Predictive, Rows, floats
+from .gaussian import Gaussian
 from .skewed import skew_t
 from .student_t import degrees_of_freedom, shape_for
 from .two_part import Special, TwoPart
@@ -133,6 +133,7 @@ class Warped(Family):
     fences: tuple[float, float] = (-np.inf, np.inf)
 
     name = "auto"
+    dist = staticmethod(Gaussian.dist)  # the skew t is only the predictive
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:
@@ -183,12 +184,6 @@ class Warped(Family):
 
     def statistics(self, y: np.ndarray) -> np.ndarray:
         return self.response(y).clip(*self.fences)[None]
-
-    def information(self, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        return 1 / dispersion
-
-    def derivatives(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> tuple[Any, np.ndarray]:
-        return (self.statistics(y) - eta) / dispersion, dispersion[None, None] ** -0.5
 
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Predictive:
         noise, width = skew_t(np.zeros(1), dispersion + variance, self.shape)

@@ -3,9 +3,7 @@
 import pytensor.sparse
 import pytensor.tensor as pt
 
-from ...core.graphs import Tensor
-from ...families.bernoulli import Bernoulli
-from ...families.gaussian import Gaussian
+from ...core.graphs import Tensor, softplus
 
 SMOOTHING = 0.01  # rounds the corners of norms at zero, in standard deviations of the outcome
 INTERCEPT_SD = 30.0  # a prior that only keeps the intercept finite when the rows hold a single class
@@ -13,7 +11,7 @@ INTERCEPT_SD = 30.0  # a prior that only keeps the intercept finite when the row
 
 def row_loss(linear: Tensor, y: Tensor, binary: bool) -> Tensor:
     """Each row's negative log likelihood, logistic or Gaussian, up to a constant."""
-    return -(Bernoulli if binary else Gaussian).logp(y, linear, 1.0, None)
+    return softplus(linear) - y * linear if binary else pt.sqr(y - linear) / 2
 
 
 def personalized(

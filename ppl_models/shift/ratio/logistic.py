@@ -7,10 +7,9 @@ from scipy import special
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 
-from ...core.graphs import Tensor
+from ...core.graphs import Tensor, softplus
 from ...core.notices import warn
 from ...data.design import usable_scale
-from ...families.bernoulli import Bernoulli
 from ...inference.newton import RowObjective, minimize
 from ..clusters import INDEPENDENT, Clusters
 
@@ -50,7 +49,7 @@ class QuadraticLogWeight:
 
 
 def log_loss(logit: Tensor, is_target: Tensor, weight: Tensor) -> Tensor:
-    return -weight * Bernoulli.logp(is_target, logit)
+    return weight * (softplus(logit) - is_target * logit)
 
 
 def fit_logistic(
