@@ -1,6 +1,7 @@
 """The package's folders are layers: each imports only from those before it, even inside a function."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from itertools import combinations
@@ -40,6 +41,18 @@ def test_a_folder_imports_only_from_earlier_folders():
     assert {module[0] for module in FILES} == set(ORDER)
     upward = set(combinations(ORDER, 2))
     assert [(module, other) for module, other in IMPORTS if (module[0], other[0]) in upward] == []
+
+
+def test_only_one_module_asks_a_model_for_its_internals():
+    asked = [
+        (module, node.attr)
+        for module, path in FILES.items()
+        if module[0] in ("estimands", "evaluation", "report")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
+        if ast.unparse(node.value) != "self"
+    ]
+    assert asked == []  # `base.fitted` does
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -1,4 +1,7 @@
-"""What evaluation asks of a model, and how it reaches the model inside a Pipeline or a search."""
+"""All that estimands, evaluation and reports know of a model, and how they find it in a Pipeline or a search.
+
+Every model of ours is `Fitted`. The other protocols are what only some models can do.
+"""
 
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
@@ -8,8 +11,58 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.frozen import FrozenEstimator
 
+from ..data.design import Design
+from ..data.groups import Groups
+from ..data.readings import Reading
+from ..data.sample import Data
 from ..data.tables import Table
 from ..families.base import Family
+from ..inference.draws import Draws
+
+
+@runtime_checkable
+class Ours(Protocol):
+    """What a model has even before it is fitted. Only `base.fitted` calls the private methods."""
+
+    @property
+    def has_rows(self) -> bool: ...
+
+    def get_params(self) -> dict[str, Any]: ...
+
+    def _read(self, X: Any, role: str = ...) -> Table: ...
+
+    def _training_data(self) -> Data: ...
+
+    def _originals(self) -> np.ndarray: ...
+
+
+class Fitted(Ours, Protocol):
+    """`base.model.Model` describes the attributes."""
+
+    training_: Table
+    outcome_: np.ndarray
+    outcome_name_: str
+    sample_weight_: np.ndarray | None
+    groups_: Groups | None
+    design_: Design
+    posterior_: Draws | None
+    readings_: tuple[Reading, ...]
+    left_out_: tuple[int, ...]
+
+    def describe(self) -> str: ...
+
+    def likelihood(self, rows: Any) -> Any: ...
+
+    def log_likelihood(self, rows: Any) -> np.ndarray: ...
+
+    def predict(self, X: Any) -> np.ndarray: ...
+
+    # A regressor has the first of these, and a classifier the other two.
+    def predict_dist(self, X: Any) -> Any: ...
+
+    def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    classes_: np.ndarray
 
 
 @runtime_checkable
@@ -34,7 +87,7 @@ class FinishedSearch(Protocol):
 
 @runtime_checkable
 class Pipeline(Protocol):
-    """scikit-learn's. Importing it would load most of that library and of SciPy."""
+    """scikit-learn's. Importing it would load `scipy.stats`, for which `predict` does not wait."""
 
     steps: list[tuple[str, Any]]
 
@@ -60,6 +113,7 @@ class Iterated(Protocol):
 @runtime_checkable
 class Targeted(Protocol):
     target_: Table | None
+    target_weight_: np.ndarray | None
 
     def log_weight(self, X: Any) -> np.ndarray: ...
 
@@ -81,6 +135,15 @@ class LearnsDrift(Protocol):
 class Line(Protocol):
     coef_: np.ndarray
     intercept_: float
+
+
+@runtime_checkable
+class PerRow(Protocol):
+    """A personalized model, or one of its baselines."""
+
+    is_pooled: bool
+
+    def coefficients(self, X: Any) -> pd.DataFrame: ...
 
 
 @runtime_checkable

@@ -24,9 +24,12 @@ class Sample:
     target_weight: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> Sample:
-        X = self.X[rows] if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
         weight = None if self.sample_weight is None else self.sample_weight[rows]
-        return replace(self, X=X, y=self.y.iloc[rows], sample_weight=weight)
+        return replace(self, X=rows_of(self.X, rows), y=self.y.iloc[rows], sample_weight=weight)
+
+
+def rows_of(X: Any, rows: np.ndarray) -> Any:
+    return X[rows] if isinstance(X, Table) else _safe_indexing(X, rows)
 
 
 def takes(model: Any, option: str) -> bool:

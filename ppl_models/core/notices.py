@@ -2,18 +2,31 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 PACKAGE_FOLDER = str(Path(__file__).parents[1])
+_held: ContextVar[list[Warning] | None] = ContextVar("held warnings", default=None)
 
 
 def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
+    if (held := _held.get()) is not None:
+        held.append(message if isinstance(message, Warning) else category(message))
+        return
     warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER, contextlib.__file__), stacklevel=2)
+
+
+@contextlib.contextmanager
+def held_warnings() -> Iterator[list[Warning]]:
+    """Collect this thread's warnings of ours. `warnings.catch_warnings` would silence every thread."""
+    held: list[Warning] = []
+    with _held.set(held):
+        yield held
 
 
 def progress(steps: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.protocols import LearnsDrift
+from ..base.fitted import drift_effect
 from ..data.design import usable_scale
 from ..data.tables import Table
 from ..shift.base import compared_columns
@@ -42,7 +42,7 @@ class Extrapolation:
         def average(values: np.ndarray) -> np.ndarray:
             return weights @ values.reshape(len(target), -1) / weights.sum(axis=1)[:, None]
 
-        effect, labels = model._drift_effect(target) if isinstance(model, LearnsDrift) else (0 * overshoot, 0)
+        effect, labels = drift_effect(model, target) or (0 * overshoot, 0)
         x_source, x_target, names = all_terms(
             compared_columns(model, source), compared_columns(model, target)
         )

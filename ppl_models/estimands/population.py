@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from ..base.model import Model
-from ..base.protocols import classifies, target_of, unwrap
+from ..base.fitted import fitted_model, read_rows
+from ..base.protocols import Fitted, classifies, target_of
 from ..core.notices import listed, warn
 from ..core.options import check_choice, check_number
 from ..core.threads import one_blas_thread
@@ -59,10 +58,7 @@ def estimate(
     A table of `estimate`, `se`, `lower` and `upper`, by subgroup and by class or quantile. Its
     `attrs["notes"]` repeats any warning that the population leaves the source's support.
     """
-    model, transform = unwrap(model)
-    if not isinstance(model, Model):
-        raise TypeError(f"estimate takes a model of this package, not {type(model).__name__}.")
-    check_is_fitted(model)
+    model, transform = fitted_model(model, "estimate")
     if not check_number("confidence", confidence, 0, 1, above=True) < 1:
         raise ValueError("confidence must be below 1.")
     check_choice("is_sample", is_sample, (False, True))
@@ -71,7 +67,7 @@ def estimate(
         raise ValueError(
             "estimate needs the population's rows: pass them as X, or fit the model with X_target."
         )
-    table = model._read(target_of(model) if X is None else transform(X))
+    table = read_rows(model, target_of(model) if X is None else transform(X))
     population, subgroups = _read_population(model, table if X is None else X, table, by, weights, is_sample)
     if is_total and not population.counted:
         raise ValueError(
@@ -125,7 +121,7 @@ def _skewed(critical: np.ndarray, skewness: np.ndarray) -> np.ndarray:
     return critical + skewness.clip(-1, 1) * (2 * critical**2 + 1) / 6
 
 
-def _quantile_levels(statistic: Any, model: Model) -> np.ndarray | None:
+def _quantile_levels(statistic: Any, model: Fitted) -> np.ndarray | None:
     if isinstance(statistic, str) and statistic in ("mean", "total"):
         return None
     given = 0.5 if isinstance(statistic, str) and statistic == "median" else statistic

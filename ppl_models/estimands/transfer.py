@@ -1,24 +1,24 @@
 """What carries a model's source over to a population: held-out predictions, weights, and their errors."""
 
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from ..base.protocols import CrossFitted, classifies
+from ..base.fitted import declared, fitted_rows, training_outcome, without_group
+from ..base.protocols import CrossFitted, Targeted, classifies
 from ..base.refitting import Sample, fit_copy
-from ..core.notices import progress
+from ..core.notices import held_warnings, progress
 from ..core.threads import row_blocks
 from ..data.design import usable_scale, with_intercept
 from ..data.folds import splits
 from ..data.sample import Data
 from ..data.tables import Table
 from ..inference.clusters import unit_scores
-from ..shift.base import ShiftAware, call_log_weight, compared_columns, groups_of
+from ..shift.base import call_log_weight, compared_columns, groups_of
 from ..shift.ratio.density_ratio import DensityRatio
 from ..shift.ratio.recoding import pool
 from .balancing import Balancing, Features, own_features
@@ -82,7 +82,7 @@ class Transfer:
 
     @classmethod
     def fit(cls, model: Any, population: Population) -> Transfer:
-        data = model._training_data()
+        data = fitted_rows(model)
         outcome = np.eye(len(model.classes_))[data.y.astype(int)] if classifies(model) else data.y[:, None]
         held_out, predicted = _predictions(model, data, population.table)
         source, target = compared_columns(model, data.table), compared_columns(model, population.table)
@@ -144,15 +144,15 @@ def _predictions(model: Any, data: Data, target: Table) -> tuple[np.ndarray, np.
     units = len(data) if data.group is None else len(np.unique(data.group))
     if data.group is not None and units < FOLDS:
         raise ValueError(f"An interval for a population needs at least {FOLDS} groups in the source.")
-    y = model.classes_[data.y.astype(int)] if classifies(model) else data.y
-    fitted_for = (model.target_, model.target_weight_) if isinstance(model, ShiftAware) else (None, None)
-    sample = Sample(data.table, pd.Series(y), data.weight if data.is_weighted else None, *fitted_for)
+    y = training_outcome(model).iloc[data.position].reset_index(drop=True)
+    fitted_for = (model.target_, model.target_weight_) if isinstance(model, Targeted) else (None, None)
+    sample = Sample(data.table, y, data.weight if data.is_weighted else None, *fitted_for)
     means = np.zeros((len(data), len(model.classes_) if classifies(model) else 1))
     predicted = np.zeros((len(target), means.shape[1]))
     count = FOLDS if units < ENOUGH_TO_HALVE else 2
     folds = splits(data.table, data.y, count, np.random.default_rng(0), data.group, classifies(model))
     for train, test in progress(folds, "Cross-fitting"):
-        with warnings.catch_warnings(action="ignore"):  # the model gave them when it was fitted
+        with held_warnings():  # the model gave them when it was fitted
             try:
                 copy = fit_copy(model, sample[train])
             except ValueError as error:
@@ -166,20 +166,17 @@ def _predictions(model: Any, data: Data, target: Table) -> tuple[np.ndarray, np.
 
 def _means(model: Any, table: Table) -> np.ndarray:
     """As for new groups, like the held-out predictions: otherwise a group's effect would count twice."""
-    if (position := model._named_position(table, "groups")) is not None:
-        table = replace(
-            table, values=np.where(np.arange(len(table.columns)) == position, np.nan, table.values)
-        )
+    table = without_group(model, table)
     return model.predict_proba(table) if classifies(model) else model.predict(table)[:, None]
 
 
 def _log_ratio(model: Any, data: Data, population: Population) -> np.ndarray:
     """Of the source's rows and then the population's, by the user's own function if the model has one."""
-    given, tables = vars(model).get("density_ratio"), (data.table, population.table)
+    given, tables = declared(model, "density_ratio"), (data.table, population.table)
     if callable(given):
         return np.concatenate([call_log_weight(given, table) for table in tables])
     source, target = (compared_columns(model, table) for table in tables)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `estimate` reports an empty gap
+    with held_warnings():  # `estimate` reports an empty gap
         weights = {"sample_weight": data.weight, "target_weight": population.weight}
         ratio = DensityRatio().fit(source, target, **weights, **groups_of(model, *tables))
     return np.append(ratio.log_weight(source), ratio.log_weight(target))

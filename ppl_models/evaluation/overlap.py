@@ -1,6 +1,5 @@
 """How source and target rows differ, and whether weighting the source can stand in for the target."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy import stats
 from scipy.special import ndtr, ndtri, softmax
 from sklearn.base import clone
 
+from ..core.notices import held_warnings
 from ..core.threads import in_parallel
 from ..data.design import usable_scale
 from ..data.tables import Table, shuffled_rows
@@ -92,7 +92,7 @@ def estimate_log_weight(
     ratio = DensityRatio() if density_ratio is None else density_ratio
     if not isinstance(ratio, DensityRatio):
         return call_log_weight(ratio, source)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `Overlap` reports an empty gap
+    with held_warnings():  # `Overlap` reports an empty gap
         ratio = clone(ratio).fit(
             source, target, sample_weight=sample_weight, target_weight=target_weight, **groups
         )

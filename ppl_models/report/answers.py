@@ -1,19 +1,17 @@
 """What a fitted model says of the user's question: its effects, or the target's mean."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..base.estimator import Classifier
 from ..base.model import Summarized
-from ..base.protocols import GivesEffects, Line, target_of
+from ..base.protocols import GivesEffects, Line, PerRow, classifies, target_of
+from ..core.notices import held_warnings
 from ..data.tables import Table
 from ..estimands.population import estimate
 from ..estimands.variation import CLEAR, in_words, is_level, probability_in_words, varies_with
-from ..personalized.base import PerRowModel
 from .coefficient_plots import per_row_sample, plot_coefficients
 from .effect_plots import draw_effect, effect_panels
 from .numbers import rounded, with_interval
@@ -31,13 +29,13 @@ class Answer:
 
 def target_answer(name: str, model: Any, target: Table, weights: Any, confidence: float) -> Answer:
     """The target's mean or class shares, beside what the source alone suggests."""
-    with warnings.catch_warnings(action="ignore"):  # the page repeats them
+    with held_warnings():  # the page repeats them
         found = estimate(
             model, None if target is target_of(model) else target, weights=weights, confidence=confidence
         )
     outcome, y = model.outcome_name_, model.outcome_[:, None]
     labels = [f"mean of {outcome}"]
-    if isinstance(model, Classifier):
+    if classifies(model):
         y, labels = (
             y == np.arange(len(model.classes_)),
             [f"share with {outcome} = {each}" for each in model.classes_],
@@ -61,7 +59,7 @@ def effects_answer(name: str, model: Any, confidence: float) -> Answer:
     title = f"Effects on {_outcome(model)}"
     if isinstance(model, GivesEffects):
         return _varying_effects(title, name, model, confidence)
-    if isinstance(model, PerRowModel):
+    if isinstance(model, PerRow):
         rows = model.coefficients(per_row_sample(model, None))
         table = pd.DataFrame(
             {
@@ -159,7 +157,7 @@ def _terms_section(title: str, table: pd.DataFrame, note: str, plots: Any = ()) 
 
 
 def _outcome(model: Any) -> str:
-    if not isinstance(model, Classifier):
+    if not classifies(model):
         return model.outcome_name_
     first, second, *others = model.classes_
     return f"{model.outcome_name_}: {'each class' if others else second} against {first}"

@@ -10,12 +10,12 @@ from matplotlib.cm import ScalarMappable
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.protocols import GivesIntervals, unwrap
+from ..base.fitted import read_rows
+from ..base.protocols import GivesIntervals, PerRow, unwrap
 from ..core.notices import listed
 from ..data.columns import Column
 from ..data.tables import Table, as_frame, find_sites, read_table
 from ..estimands.variation import is_level, main_covariate, term_scales
-from ..personalized.base import PerRowModel
 from .style import BAND, MAX_POINTS, MUTED, along, axes, label_column, literal, some_rows
 
 MAX_SITES = 20_000
@@ -158,14 +158,14 @@ def effect_label(model: Any, term: str, is_ratio: bool = False) -> str:
 
 
 def per_row_sample(model: Any, X: Any, most: int = MAX_POINTS) -> Table:
-    table = model.training_ if X is None else model._read(X)
+    table = model.training_ if X is None else read_rows(model, X)
     return table[some_rows(len(table), most)]
 
 
 def per_row_model(model: Any, X: Any) -> tuple[Any, Any]:
     """The model, from inside any Pipeline, and the rows as it gets them."""
     model, transform = unwrap(model)
-    if not isinstance(model, PerRowModel):
+    if not isinstance(model, PerRow):
         raise ValueError(f"{type(model).__name__} has no per-row coefficients to plot.")
     check_is_fitted(model)
     return model, transform(X)

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..base.estimator import Regressor
-from ..base.model import Model
-from ..base.protocols import target_of, unwrap
+from ..base.fitted import has_coded_outcome, is_ours, read_rows
+from ..base.protocols import classifies, target_of, unwrap
 from ..data.outcomes import as_series
 from ..data.tables import Table
 from ..evaluation.checks.diagnosis import model_overlap
@@ -33,9 +32,9 @@ def plot_bands(
     the stated share of the points.
     """
     model, transform = unwrap(model)
-    if not isinstance(model, Regressor):
+    if not is_ours(model) or classifies(model):
         raise ValueError(f"plot_bands takes a regressor of this package, not {type(model).__name__}.")
-    target = target_of(model) if X is None else model._read(transform(X))
+    target = target_of(model) if X is None else read_rows(model, transform(X))
     source = model.training_
     j = most_shifted(source, target, model.outcome_) if column is None else source.position(column)
     shown = source[some_rows(len(source))]
@@ -63,7 +62,8 @@ def plot_bands(
         )
 
     if target is not None and y is not None:
-        scatter(target, as_series(y, target if X is None else X).to_numpy(dtype=float), TARGET, "target")
+        y = as_series(y, target if X is None else X)
+        scatter(target, y.mask(has_coded_outcome(model, target, y)).to_numpy(dtype=float), TARGET, "target")
     elif target is not None:
         rug(ax, meaning, target.values[some_rows(len(target)), j], TARGET, "target")
     scatter(source, model.outcome_, SOURCE, "source")
@@ -78,10 +78,10 @@ def plot_overlap(
 ) -> Axes:
     """One column's distribution in the source, the weighted source and the target."""
     model, transform = unwrap(model)
-    if not isinstance(model, Model):
+    if not is_ours(model):
         raise ValueError(f"plot_overlap takes a model of this package, not {type(model).__name__}.")
     source = model.training_
-    target = target_of(model) if X_target is None else model._read(transform(X_target), "X_target")
+    target = target_of(model) if X_target is None else read_rows(model, transform(X_target), "X_target")
     if target is None:
         raise ValueError("The model was fitted without X_target, so pass the target rows.")
     return draw_overlap(source, target, model_overlap(model, target), column, ax)

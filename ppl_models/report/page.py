@@ -24,6 +24,7 @@ class Section:
     note: str = ""
     plots: Sequence[tuple[str, str]] = ()  # captions and images
     findings: Sequence[Finding] = ()
+    text: str = ""  # shown as it is laid out
     urgent: bool = False  # whether its problems also stand beside the conclusion
 
 

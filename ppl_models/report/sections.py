@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.estimator import Regressor
-from ..base.model import Model
-from ..base.protocols import GivesEffects, target_of, unwrap
+from ..base.fitted import is_fitted, is_ours, read_rows
+from ..base.protocols import Fitted, GivesEffects, classifies, target_of, unwrap
 from ..data.tables import Table
 from ..evaluation.checks.diagnosis import labelled_target_finding, model_findings, model_overlap
 from ..evaluation.checks.findings import Diagnosis, worst_first
@@ -28,12 +27,10 @@ def comparison_report(comparison: Comparison) -> Answer:
     """Answers, plots and findings of single models cover those that are ours, fitted, and hold their rows."""
     sample, ranked = comparison.sample, comparison.table.index
     inner = {name: unwrap(comparison.models[name]) for name in ranked}
-    fitted = {
-        name: model for name, (model, _) in inner.items() if isinstance(model, Model) and model.has_rows
-    }
+    fitted = {name: model for name, (model, _) in inner.items() if is_ours(model) and model.has_rows}
 
     def read(name: str, rows: Any) -> Table | None:
-        return None if rows is None else fitted[name]._read(inner[name][1](rows))
+        return None if rows is None else read_rows(fitted[name], inner[name][1](rows))
 
     X, y = (sample.X, sample.y) if comparison.held_out else (None, None)
     plots = [
@@ -52,7 +49,9 @@ def comparison_report(comparison: Comparison) -> Answer:
             overlap = model_overlap(fitted[name], target, sample.target_weight)
             found = list(shift_findings(overlap))
             if y is not None and sample.X_target is None:
-                found.append(labelled_target_finding(fitted[name], fitted[name]._read(inner[name][1](X)), y))
+                found.append(
+                    labelled_target_finding(fitted[name], read_rows(fitted[name], inner[name][1](X)), y)
+                )
             answer = target_answer(name, fitted[name], target, sample.target_weight, comparison.confidence)
             about_shift.append(_balance(fitted[name], target, overlap))
             findings.append(Section("Findings: source and target", findings=worst_first(found), urgent=True))
@@ -65,7 +64,9 @@ def comparison_report(comparison: Comparison) -> Answer:
         found = worst_first(model_findings(model, read(name, X), y, compared_gain(model, comparison)))
         findings.append(Section(f"Findings: {name}", findings=found, urgent=name == next(iter(fitted))))
     evidence = [score_section(comparison), Section("Plots", plots=plots), *about_shift]
-    return _in_order(answer, effects, evidence, findings)
+    # A model that was saved without its rows still describes itself.
+    methods = [_methods(name, model) for name, (model, _) in inner.items() if is_fitted(model)]
+    return _in_order(answer, effects, evidence, [*findings, *methods])
 
 
 def diagnosis_report(diagnosis: Diagnosis) -> Answer:
@@ -76,19 +77,23 @@ def diagnosis_report(diagnosis: Diagnosis) -> Answer:
         evidence.append(_balance(model, target, diagnosis.overlap))
     if plots := list(_bands(name, model, target, None)):
         evidence.append(Section("Plots", plots=plots))
-    return _in_order(answer, effects_answer(name, model, 0.9), evidence, [])
+    return _in_order(answer, effects_answer(name, model, 0.9), evidence, [_methods(name, model)])
 
 
-def _in_order(target: Answer, effects: Answer, evidence: list[Section], findings: list[Section]) -> Answer:
+def _in_order(target: Answer, effects: Answer, evidence: list[Section], last: list[Section]) -> Answer:
     """Under a shift the question is the target's mean, and a line's coefficients can wait."""
     if target.sections and not effects.sentences:
         sections = [*target.sections, *evidence, *effects.sections]
     else:
         sections = [*effects.sections, *target.sections, *evidence]
-    return Answer([*effects.sentences, *target.sentences], [*sections, *findings])
+    return Answer([*effects.sentences, *target.sentences], [*sections, *last])
 
 
-def _balance(model: Model, target: Table, overlap: Overlap) -> Section:
+def _methods(name: str, model: Fitted) -> Section:
+    return Section(f"Methods: {name}", text=model.describe())
+
+
+def _balance(model: Fitted, target: Table, overlap: Overlap) -> Section:
     table = overlap.balance.sort_values("before", key=np.abs, ascending=False).head(MAX_TABLE_ROWS)
     note = (
         "The target's mean minus the source's, in standard deviations, before and after weighting. "
@@ -101,6 +106,6 @@ def _balance(model: Model, target: Table, overlap: Overlap) -> Section:
     return Section("Columns that differ most", table.round(2).rename_axis("column"), note, plots)
 
 
-def _bands(name: str, model: Model, X: Table | None, y: pd.Series | None) -> Iterator[tuple[str, str]]:
-    if isinstance(model, Regressor):
+def _bands(name: str, model: Fitted, X: Table | None, y: pd.Series | None) -> Iterator[tuple[str, str]]:
+    if not classifies(model):
         yield f"{name}: predictive band.", image(plot_bands, model, X, y)

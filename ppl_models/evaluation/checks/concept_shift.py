@@ -1,12 +1,11 @@
 """Whether the outcome, given the columns, is the same in some labelled target rows as in the source."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from scipy import special
 from sklearn.linear_model import RidgeCV
 
+from ...core.notices import held_warnings
 from ...data.design import usable_scale, with_intercept
 from ...data.folds import units
 from ...data.tables import Table
@@ -23,15 +22,21 @@ PENALTIES = np.geomspace(1e-4, 1e3, 15)
 
 
 def concept_finding(
-    source: Table, y_source: np.ndarray, target: Table, y_target: np.ndarray, group: int | None = None
+    source: Table,
+    y_source: np.ndarray,
+    target: Table,
+    y_target: np.ndarray,
+    group: int | None,
+    independent: bool,
 ) -> Finding:
-    """By the generalised covariance measure of Shah and Peters (2020). `group` is the groups' column, if any.
+    """By the generalised covariance measure of Shah and Peters (2020).
 
     If y given x is the same, what x leaves unexplained in y is uncorrelated with what it leaves unexplained
     in a row's population. The test uses no fitted model, so a poor model does not set it off.
+    `group` is the groups' column, if any. Unless the rows are declared `independent`, it looks for subjects.
     """
     (source, y_source), (target, y_target) = (
-        _independent(*each, group) for each in [(source, y_source), (target, y_target)]
+        _one_of_each_unit(*each, group, independent) for each in [(source, y_source), (target, y_target)]
     )
     x_source, x_target, _ = all_terms(source, target)
     inside = beyond_support(x_source, x_target) == 0
@@ -44,7 +49,7 @@ def concept_finding(
         message = f"The source has only {len(source)} independent rows or groups: too few to check y given x."
         return Finding("concept_shift", "note", np.nan, message)
     x = standardized(np.vstack([x_source, x_target[inside]]))
-    p = _p_value(source, target[inside], x, np.append(y_source, y_target[inside]))
+    p = _p_value(source, target[inside], x, np.append(y_source, y_target[inside]), independent)
     verdict = "has changed" if p < LEVEL else "shows no change"
     message = f"On {count:,} labelled target rows, the outcome given the predictors {verdict} (p = {p:.2g})."
     advice = (
@@ -53,7 +58,9 @@ def concept_finding(
     return Finding.check("concept_shift", p < LEVEL, p, message, advice)
 
 
-def _independent(table: Table, y: np.ndarray, group: int | None) -> tuple[Table, np.ndarray]:
+def _one_of_each_unit(
+    table: Table, y: np.ndarray, group: int | None, independent: bool
+) -> tuple[Table, np.ndarray]:
     """A random sample with one row of each group or set of copies, since the test counts rows as evidence."""
     named = None
     if group is not None:
@@ -61,7 +68,8 @@ def _independent(table: Table, y: np.ndarray, group: int | None) -> tuple[Table,
         named = np.where(np.isnan(codes), -1 - np.arange(len(y)), pd.factorize(codes)[0])
         table = table.select([j for j in range(len(table.columns)) if j != group])
     order = np.random.default_rng(0).permutation(len(y))
-    rows = order[~pd.Index(units(table, y, named)[order]).duplicated()][:MAX_NEIGHBOUR_ROWS]
+    unit = np.arange(len(y)) if independent else units(table, y, named)
+    rows = order[~pd.Index(unit[order]).duplicated()][:MAX_NEIGHBOUR_ROWS]
     return table[rows], y[rows]
 
 
@@ -72,11 +80,12 @@ def _left_out_residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return y - ridge.cv_results_[:, np.searchsorted(PENALTIES, ridge.alpha_)]
 
 
-def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray) -> float:
+def _p_value(source: Table, target: Table, x: np.ndarray, y: np.ndarray, independent: bool) -> float:
     """The statistic's bias is the product of two regressions' errors, so both must follow curves."""
     (pooled, is_target), rows = pool(source, target), len(source)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        logit = DensityRatio().fit(source, target).log_weight(pooled) + np.log(len(target) / rows)
+    with held_warnings():
+        ratio = DensityRatio().fit(source, target, groups=[] if independent else None)
+        logit = ratio.log_weight(pooled) + np.log(len(target) / rows)
     features = with_intercept(Features.fit(pooled, len(y))(pooled))  # constant columns have no others
 
     def unexplained(values: np.ndarray) -> np.ndarray:

@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from sklearn.utils.validation import check_is_fitted
 
-from ...base.estimator import Classifier, Regressor
-from ...base.model import Model
-from ...base.protocols import target_of, unwrap
+from ...base.fitted import fitted_model, group_position, has_coded_outcome, is_independent, read_rows
+from ...base.protocols import Fitted, PerRow, classifies, target_of
 from ...core.notices import warn
-from ...data.declarations import declares_independence
 from ...data.outcomes import as_series, read_numbers
 from ...data.tables import Table
-from ...personalized.base import PerRowModel
 from ...shift.base import compared_columns, groups_of
 from ..comparison.cross_validation import Dependence
 from ..comparison.pointwise import trained_on
@@ -48,18 +44,19 @@ def diagnose(
     y_target : their outcomes, optional
         Missing values mark unlabelled rows. They only test whether y given x has changed.
     """
-    model, transform = unwrap(model)
-    if not isinstance(model, Model):
-        raise TypeError(f"diagnose takes a model of this package, not {type(model).__name__}.")
-    check_is_fitted(model)
+    model, transform = fitted_model(model, "diagnose")
     len(model.outcome_)  # a model that was saved without its rows says so
     if (X is None) != (y is None):
         raise ValueError("Pass held-out rows as both X and y, and unlabelled rows as X_target.")
-    X, y = (None, None) if X is None else (model._read(transform(X)), as_series(y, X))
+    if X is not None:
+        X, y = read_rows(model, transform(X)), as_series(y, X)
+        if (coded := has_coded_outcome(model, X, y)).all():
+            raise ValueError(f"Every value of {y.name!r} is declared a code for missing, so no row is left.")
+        X, y = X[~coded], y[~coded]
     if y is not None and trained_on(model, X, _as_numbers(model, y)):
         warn("X and y are the model's training rows, so they are not used as held-out rows.")
         X = y = None
-    target = target_of(model) if X_target is None else model._read(transform(X_target), "X_target")
+    target = target_of(model) if X_target is None else read_rows(model, transform(X_target), "X_target")
     findings, overlap = model_findings(model, X, y), None
     if target is not None:
         overlap = model_overlap(model, target)
@@ -73,13 +70,13 @@ def diagnose(
 
 
 def model_findings(
-    model: Model, X: Table | None, y: pd.Series | None, gain: Gain | None = None
+    model: Fitted, X: Table | None, y: pd.Series | None, gain: Gain | None = None
 ) -> list[Finding]:
     """The findings that do not concern the target."""
     findings = [*fit_findings(model), *group_findings(model)]
-    if X is not None and y is not None and isinstance(model, Regressor):
+    if X is not None and y is not None and not classifies(model):
         findings.append(_coverage(model, X, read_numbers(y)))
-    if isinstance(model, PerRowModel):
+    if isinstance(model, PerRow):
         findings += personalization_findings(model, X, y, gain)
     return findings
 
@@ -88,9 +85,7 @@ def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = 
     """With the model's own weights if it was fitted for this target, and otherwise with an estimate."""
     target.require_finite("X_target", allow_missing=True)
     own, rows = target_of(model), (compared_columns(model, model.training_), compared_columns(model, target))
-    groups: dict[str, Any] = groups_of(
-        model, model.training_, target, not declares_independence(vars(model).get("groups"))
-    )
+    groups: dict[str, Any] = groups_of(model, model.training_, target, not is_independent(model))
     if own is not None and np.array_equal(own.values, target.values, equal_nan=True):
         return measure_overlap(
             *rows, model.log_weight(model.training_), model.sample_weight_, model.target_weight_, **groups
@@ -99,37 +94,35 @@ def model_overlap(model: Any, target: Table, target_weight: np.ndarray | None = 
     return measure_overlap(*rows, estimate_log_weight(*rows, None, *weights, **groups), *weights, **groups)
 
 
-def labelled_target_finding(model: Model, target: Table, y: pd.Series) -> Finding:
-    labelled = y.notna().to_numpy()
+def labelled_target_finding(model: Fitted, target: Table, y: pd.Series) -> Finding:
+    labelled = y.notna().to_numpy() & ~has_coded_outcome(model, target, y)
     if not labelled.any():
         raise ValueError("y_target has no labels: every value is missing.")
     source, target, theirs = model.training_, target[labelled], _as_numbers(model, y[labelled])
-    group = model._named_position(source, "groups")
-    if not isinstance(model, Classifier) or len(model.classes_) == 2:
-        return concept_finding(source, model.outcome_, target, theirs, group)
+    units = group_position(model), is_independent(model)
+    if not classifies(model) or len(model.classes_) == 2:
+        return concept_finding(source, model.outcome_, target, theirs, *units)
     # Class codes have no order, so each class is tested against the rest.
     codes = range(len(model.classes_))
     tests = [
-        concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k), group)
+        concept_finding(source, 1.0 * (model.outcome_ == k), target, 1.0 * (theirs == k), *units)
         for k in codes
     ]
     label, worst = min(zip(model.classes_, tests, strict=True), key=lambda pair: pair[1].value)
     return replace(worst, message=f"{worst.message} That is for {label}, the class that differs most.")
 
 
-def _as_numbers(model: Model, y: pd.Series) -> np.ndarray:
-    return class_codes(y, model.classes_.tolist()) if isinstance(model, Classifier) else read_numbers(y)
+def _as_numbers(model: Fitted, y: pd.Series) -> np.ndarray:
+    return class_codes(y, model.classes_.tolist()) if classifies(model) else read_numbers(y)
 
 
-def _coverage(model: Regressor, X: Table, y: np.ndarray) -> Finding:
+def _coverage(model: Fitted, X: Table, y: np.ndarray) -> Finding:
     rows = slice(None, None, -(-len(y) // MAX_COVERAGE_ROWS))
     X, y = X[rows], y[rows]
     lower, upper = model.predict_dist(X).interval(0.9)
     covered = (lower <= y) & (y <= upper)
     # A group's rows miss together, so they count for less.
-    group = Dependence.among(
-        X, y, named_groups(model, X), declares_independence(vars(model).get("groups"))
-    ).unit
+    group = Dependence.among(X, y, named_groups(model, X), is_independent(model)).unit
     error = Averaging(np.full(len(y), 1 / len(y)), group).standard_error(covered)
     count = int(np.fmin(len(y), max(covered.var() / error**2, group.max() + 1))) if error > 0 else len(y)
     too_low = special.bdtr(round(covered.mean() * count), count, 0.85) < 0.05

@@ -1,18 +1,17 @@
 """Findings about the fit itself: the sampler, the optimizer and influential rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
 
-from ...base.model import Model
-from ...base.protocols import Iterated, classifies
+from ...base.fitted import likelihood_powers
+from ...base.protocols import Fitted, Iterated, classifies
 from ...core.notices import listed
 from ...core.threads import row_blocks
 from ...estimands.support import standardized
 from ...inference.draws import Draws
-from ..comparison.loo import DRAW_AXES, likelihood_powers, loo_weights
+from ..comparison.loo import DRAW_AXES, loo_weights
 from ..psis import pareto_limit
 from .findings import Finding
 
@@ -23,7 +22,7 @@ MAX_GROUP_EFFECTS = 20  # among thousands, some R-hat would pass the limit by ch
 MIN_SWAY = 0.5  # of a parameter's posterior standard deviation, or of its variance
 
 
-def fit_findings(model: Model) -> Iterator[Finding]:
+def fit_findings(model: Fitted) -> Iterator[Finding]:
     posterior = model.posterior_
     yield from _reading_findings(model)
     if posterior is None or not posterior.stats:  # independent draws have no chains to check
@@ -41,7 +40,7 @@ def fit_findings(model: Model) -> Iterator[Finding]:
         yield _influence(model, posterior)
 
 
-def _reading_findings(model: Model) -> Iterator[Finding]:
+def _reading_findings(model: Fitted) -> Iterator[Finding]:
     """What a model has allowed for is a note. A suspicion needs the user, and so does a far outcome."""
     for reading in model.readings_:
         needs_user = not reading.adopted or reading.name == "gross_outcomes"
@@ -53,7 +52,7 @@ def _reading_findings(model: Model) -> Iterator[Finding]:
         )
 
 
-def _convergence(model: Model) -> Finding:
+def _convergence(model: Fitted) -> Finding:
     if not isinstance(model, Iterated):
         return Finding("convergence", "ok", 0, "The fit has a closed form, so there is nothing to converge.")
     steps = float(np.max(model.n_iter_))
@@ -86,7 +85,7 @@ def _sampler_findings(posterior: Draws, remedy: str) -> Iterator[Finding]:
     yield Finding.check("divergences", count > 0, count, message, advice)
 
 
-def _influence(model: Model, posterior: Draws) -> Finding:
+def _influence(model: Fitted, posterior: Draws) -> Finding:
     rows, limit, power = _suspects(model), pareto_limit(posterior.size), likelihood_powers(model)
     # Any row moves the effect of its own group, and that is no fault.
     z = standardized(_varying_draws(posterior, group_effects=0).reshape(posterior.size, -1))
@@ -119,7 +118,7 @@ def _varying_draws(posterior: Draws, group_effects: int) -> np.ndarray:
     return draws[..., np.ptp(draws, axis=(0, 1)) != 0]
 
 
-def _suspects(model: Any) -> np.ndarray:
+def _suspects(model: Fitted) -> np.ndarray:
     """All training rows or, among many, those most extreme in both predictors and residual."""
     table, y = model.training_, model.outcome_
     if len(y) <= MAX_LOO_ROWS:

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...base.estimator import Classifier
-from ...base.model import Model
-from ...base.protocols import GivesEffects, Line
+from ...base.fitted import fitted_rows, group_position, without_group
+from ...base.protocols import Fitted, GivesEffects, Line, PerRow, classifies
 from ...core.notices import number
 from ...data.design import with_intercept
 from ...data.groups import Groups
 from ...data.tables import Table
 from ...families.base import Family
 from ...families.bernoulli import Bernoulli
-from ...personalized.base import PerRowModel
 from .findings import Finding
 
 LEVEL = 0.01
@@ -25,7 +23,7 @@ MIN_SHARE = 0.01  # of a term's variance, both within groups and between them
 MAX_ROWS = 50_000
 
 
-def named_groups(model: Model, table: Table) -> np.ndarray | None:
+def named_groups(model: Fitted, table: Table) -> np.ndarray | None:
     """The groups of other rows, by the columns that group the model's own."""
     if model.groups_ is None:
         return None
@@ -34,11 +32,12 @@ def named_groups(model: Model, table: Table) -> np.ndarray | None:
 
 def group_findings(model: Any) -> Iterator[Finding]:
     """A random effect must be unrelated to the predictors. Where it is not, a slope blends two answers."""
-    is_multiclass = isinstance(model, Classifier) and len(model.classes_) > 2
-    has_slopes = isinstance(model, PerRowModel | Line)
-    if model.groups_ is None or is_multiclass or not has_slopes:
+    is_multiclass = classifies(model) and len(model.classes_) > 2
+    has_slopes = isinstance(model, PerRow | Line)
+    if is_multiclass or not has_slopes or model.groups_ is None:
         return
-    data = model._training_data()
+    data = fitted_rows(model)
+    assert data.group is not None
     data = data[data.group < max(MAX_ROWS * (data.group.max() + 1) // len(data), 1)]
     group, table, design = pd.factorize(data.group)[0], data.table, model.design_
     residual, information = _working_residuals(model, table, data.y)
@@ -58,7 +57,7 @@ def group_findings(model: Any) -> Iterator[Finding]:
         message = "Slopes within groups agree with the slopes between them."
         yield Finding("within_between", "ok", p[worst], message)
         return
-    slope = model.coefficients(table)[name].mean() if isinstance(model, PerRowModel) else model.coef_[j]
+    slope = model.coefficients(table)[name].mean() if isinstance(model, PerRow) else model.coef_[j]
     within = slope + theta[len(tested) + j] / design.scale[j]
     between = within + gap[worst] / design.scale[j]
     message = (
@@ -73,14 +72,14 @@ def group_findings(model: Any) -> Iterator[Finding]:
 
 def _working_residuals(model: Any, table: Table, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """On the scale of the link, from the prediction for a new group; and the weight of each."""
-    values = table.values.copy()
-    for j in model.groups_.positions:
+    table = without_group(model, table)
+    if group_position(model) is None:
         # Evident subjects are known by their measurements, so the least change makes them new.
-        is_named = model._named_position(table, "groups") is not None
-        values[:, j] = np.nan if is_named else np.nextafter(values[:, j], np.inf)
-    table = replace(table, values=values)
+        values, positions = table.values.copy(), list(model.groups_.positions)
+        values[:, positions] = np.nextafter(values[:, positions], np.inf)
+        table = replace(table, values=values)
     family: Family = Family()
-    if isinstance(model, Classifier):
+    if classifies(model):
         family, mean = Bernoulli(), model.predict_proba(table)[:, 1].clip(1e-6, 1 - 1e-6)
     else:
         mean = model.predict(table)
@@ -94,7 +93,10 @@ def _working_residuals(model: Any, table: Table, y: np.ndarray) -> tuple[np.ndar
 def _clustered_fit(
     x: np.ndarray, y: np.ndarray, weight: np.ndarray, group: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted least squares, with standard errors from leaving out each group."""
+    """Weighted least squares, with standard errors from leaving out each group.
+
+    A group's mean has great leverage here, for which sums of scores would not allow.
+    """
     weighted = x * weight[:, None]
     gram, moment = weighted.T @ x, weighted.T @ y
     theta = np.linalg.pinv(gram, 1e-10, hermitian=True) @ moment

@@ -1,6 +1,5 @@
 """Findings about per-row models: whether their slopes vary, and apart from that, whether the level does."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,10 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ...base.fitted import declared, is_independent, training_outcome
 from ...base.protocols import GivesEffects, HasRemainder, RanksCovariates, classifies
 from ...base.refitting import Sample, fit_copy
+from ...core.notices import held_warnings
 from ...data.tables import Table
 from ...estimands.variation import CLEAR, in_words, is_level, probability_in_words, term_scales, varies_with
+from ...personalized.bayesian.estimator import BayesianPersonalizedClassifier, BayesianPersonalizedRegressor
 from ..comparison.cross_validation import Dependence, cross_validate
 from ..comparison.pointwise import on_common_cells, score_rows
 from ..comparison.ranking import Comparison
@@ -35,14 +37,9 @@ def fair_rival(model: Any) -> Any:
     """An unfitted model in which the covariates have their own effects, and every slope is constant."""
     if isinstance(model, GivesEffects):
         return clone(model).set_params(vary=False, nonlinear=False, inference="laplace")
-    from ...personalized.bayesian import estimator  # a report on a shift model needs none of it
-
-    kind = (
-        estimator.BayesianPersonalizedClassifier
-        if classifies(model)
-        else estimator.BayesianPersonalizedRegressor
-    )
-    return kind(covariates=model.covariates, vary=False, nonlinear=False)
+    kind = BayesianPersonalizedClassifier if classifies(model) else BayesianPersonalizedRegressor
+    study = {option: declared(model, option) for option in ("covariates", "groups", "missing")}
+    return kind(**study, vary=False, nonlinear=False)
 
 
 def compared_gain(model: Any, comparison: Comparison) -> Gain | None:
@@ -53,7 +50,7 @@ def compared_gain(model: Any, comparison: Comparison) -> Gain | None:
     own = {name: each.get_params() for name, each in comparison.models.items() if type(each) is type(rival)}
     theirs, ours = (
         next((name for name in own if own[name] == rival.get_params() | {"vary": vary}), None)
-        for vary in (False, vars(model)["vary"])
+        for vary in (False, declared(model, "vary"))
     )
     if theirs is None or ours is None:
         return None
@@ -76,7 +73,7 @@ def personalization_findings(
         message = "There are too few rows to check personalization on held-out ones."
         yield Finding("personalization", "note", np.nan, message, "Collect more before you interpret it.")
         return
-    with warnings.catch_warnings(action="ignore"):  # they would be about copies of the model
+    with held_warnings():  # they would be about copies of the model
         bayesian = model
         if not isinstance(model, GivesEffects):
             bayesian = fit_copy(fair_rival(model).set_params(vary=None, nonlinear=True), training)
@@ -137,8 +134,7 @@ def _finds_only_curves(bayesian: Any) -> bool:
 
 
 def _training_sample(model: Any) -> Sample:
-    labels = model.classes_[model.outcome_.astype(int)] if classifies(model) else model.outcome_
-    return _thinned(Sample(model.training_, pd.Series(labels), model.sample_weight_))
+    return _thinned(Sample(model.training_, training_outcome(model), model.sample_weight_))
 
 
 def _thinned(sample: Sample) -> Sample:
@@ -152,7 +148,7 @@ def _gain(model: Any, training: Sample, X: Table | None, y: pd.Series | None) ->
     pair = {"rival": fair_rival(model), "model": model}
     scored = training if y is None else _thinned(Sample(X, y))
     truth = Truth.of(scored.y, 0.9, model.classes_.tolist() if classifies(model) else ())
-    dependence = Dependence.among(scored.X, truth.y, named_groups(model, scored.X))
+    dependence = Dependence.among(scored.X, truth.y, named_groups(model, scored.X), is_independent(model))
     if y is None:
         folds = dependence.deal(FOLDS, training, truth)[: -(-ENOUGH_HELD_OUT * FOLDS // len(truth))]
         pointwise = cross_validate(pair, training, truth, folds)

@@ -1,7 +1,8 @@
 """Cross-validation: which rows are held out together, and copies of any model fitted to the others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
+from ...base.fitted import is_ours
+from ...base.protocols import unwrap
 from ...base.refitting import Sample, fit_copy
-from ...core.notices import progress
+from ...core.notices import held_warnings, progress, warn
 from ...core.options import check_count
 from ...data.folds import Split, originals, splits, units
+from ...data.readings import ReadingWarning
 from ...data.tables import Table, read_table
 from .pointwise import score_rows
 from .truth import Truth
@@ -69,10 +73,12 @@ def cross_validate(
 ) -> dict[str, pd.DataFrame]:
     """Each model's scores of the rows that the folds hold out, indexed by their positions."""
     tasks = [(name, train, test) for name in models for train, test in folds]
-    results = Parallel(n_jobs)(
+    done = Parallel(n_jobs)(
         delayed(_fit_and_score)(name, models[name], sample[train], sample[test].X, truth[test])
         for name, train, test in progress(tasks, "Cross-validating")
     )
+    results, held = zip(*done, strict=True)
+    _warn_once(chain.from_iterable(held), models.values())
     frames = pd.concat(
         [rows.set_axis(test) for rows, (_, _, test) in zip(results, tasks, strict=True)],
         keys=[name for name, _, _ in tasks],
@@ -84,9 +90,29 @@ def cross_validate(
     }
 
 
-def _fit_and_score(name: str, model: Any, train: Sample, X: Any, truth: Truth) -> pd.DataFrame:
-    try:
-        fitted = fit_copy(model, train)
-    except ValueError as error:
-        raise ValueError(f"Cannot fit model {name!r} on a split: {error}") from error
-    return score_rows(name, fitted, X, truth)
+def _fit_and_score(
+    name: str, model: Any, train: Sample, X: Any, truth: Truth
+) -> tuple[pd.DataFrame, list[Warning]]:
+    """The warnings travel with the scores, since this may run in another process."""
+    with held_warnings() as held:
+        try:
+            fitted = fit_copy(model, train)
+        except ValueError as error:
+            raise ValueError(f"Cannot fit model {name!r} on a split: {error}") from error
+        return score_rows(name, fitted, X, truth), held
+
+
+def _warn_once(held: Iterable[Warning], models: Iterable[Any]) -> None:
+    """Each of the folds' warnings, but for the readings that a model gave when the user fitted it."""
+    ours = [model for model, _ in map(unwrap, models) if is_ours(model)]
+    said: set[Hashable] = {(each.name, each.adopted) for model in ours for each in model.readings_}
+    for warning in held:
+        key: Hashable = str(warning)
+        if isinstance(warning, ReadingWarning):
+            # Its counts are the fold's, and so are the positions of its rows, which are therefore left out.
+            reading = warning.reading
+            key = reading.name, reading.adopted
+            warning = ReadingWarning(replace(reading, seen=f"In a training fold: {reading.seen}"))
+        if key not in said:
+            said.add(key)
+            warn(warning)

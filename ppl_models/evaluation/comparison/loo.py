@@ -8,11 +8,10 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
-from ...base.model import Model
-from ...base.protocols import DataTree
+from ...base.fitted import is_fitted, likelihood_powers
+from ...base.protocols import DataTree, Fitted
 from ...core.notices import listed, progress
 from ...core.threads import row_blocks
-from ...data.sample import evidence_weights
 from ...families.distributions import tail_probability
 from ..psis import smoothed
 from .pointwise import LEAST_CELL, cell_probability, class_scores, regression_frame
@@ -31,18 +30,11 @@ def loo_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return weights.T.reshape(log_likelihood.shape), np.where(is_sure, 0, k)
 
 
-def likelihood_powers(model: Model) -> np.ndarray:
-    """How often each training row, with its copies, counts in the posterior."""
-    data, power = model._training_data(), np.zeros(len(model.outcome_))
-    power[data.position] = evidence_weights(data.weight)
-    return power[model._originals()]
-
-
 @dataclass(frozen=True, eq=False)
 class ModelDraws:
     """One of our models, whose distribution under each draw is known."""
 
-    model: Model
+    model: Fitted
     y: np.ndarray
     size: int
     power: np.ndarray
@@ -169,7 +161,7 @@ class TreeDraws:
 def read_draws(name: str, model: Any) -> ModelDraws | TreeDraws:
     if isinstance(model, DataTree):
         return TreeDraws.read(name, model)
-    posterior = model.posterior_ if isinstance(model, Model) and "design_" in vars(model) else None
+    posterior = model.posterior_ if is_fitted(model) else None
     if posterior is None:
         raise ValueError(f"cv='loo' needs fitted models with a posterior, and {name!r} has none. Try cv=5.")
     return ModelDraws(model, model.outcome_, posterior.size, likelihood_powers(model))

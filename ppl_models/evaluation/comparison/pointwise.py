@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ...base.model import Model
+from ...base.fitted import is_ours, read_rows
 from ...base.protocols import GivesDistributions, GivesProbabilities, HasClasses, unwrap
 from ...core.threads import row_blocks
 from ...data.folds import originals
@@ -138,11 +138,11 @@ def class_events(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 def trained_on(model: Any, X: Any, y: np.ndarray) -> bool:
     """Whether most of these rows are training rows of one of our models, beyond what ties explain."""
     model, transform = unwrap(model)
-    if not (isinstance(model, Model) and model.has_rows) or np.isin(y[:1000], model.outcome_).mean() < 0.5:
+    if not (is_ours(model) and model.has_rows) or np.isin(y[:1000], model.outcome_).mean() < 0.5:
         return False
     trained, given = (
         pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False).assign(y=outcome), index=False)
-        for table, outcome in [(model.training_, model.outcome_), (model._read(transform(X)), y)]
+        for table, outcome in [(model.training_, model.outcome_), (read_rows(model, transform(X)), y)]
     )
     tied = trained.iloc[np.unique(originals(model.training_, model.outcome_))].duplicated(keep=False).mean()
     return bool(given.isin(trained).mean() > 0.5 + tied)

@@ -15,8 +15,9 @@ from ...data.sample import read_weights
 from ...data.tables import as_frame, read_table
 from ..overlap import Overlap, estimate_log_weight, measure_overlap
 from .pointwise import on_common_cells
+from .request import Request
 from .residuals import scores_by_residuals
-from .schemes import Request, Scored, score_held_out, score_left_out, score_refitted
+from .schemes import Scored, score_held_out, score_left_out, score_refitted
 from .scores import TIED, Averaging, score_table
 
 
@@ -113,16 +114,17 @@ def compare(
     check_number("confidence", confidence, 0, 1, above=True)
     if X_target is None and target_weight is not None:
         raise ValueError("target_weight weights the rows of X_target, so it needs X_target.")
-    given = Request(
+    given, kept = Request(
         named,
         X,
         y,
+        cv,
         groups,
         sample_weight,
         X_target,
         read_weights(target_weight, X_target, "target_weight"),
         confidence,
-    )
+    ).without_coded_outcomes()
     if isinstance(cv, str) and cv == "loo":
         scored = score_left_out(given)
     elif trees := [name for name, model in named.items() if isinstance(model, DataTree)]:
@@ -130,9 +132,12 @@ def compare(
     elif X is None or isinstance(cv, str):
         raise ValueError("Pass X and y, alone or with a splitter or a number as cv; or pass cv='loo'.")
     else:
-        scored = score_held_out(given) if cv is None else score_refitted(given, cv, n_jobs)
+        scored = score_held_out(given) if cv is None else score_refitted(given, n_jobs)
     pointwise, notes = _on_one_scale(scored)
     weights, overlap = _row_weights(scored, given, density_ratio)
+    if kept is not None:
+        pointwise = {name: rows.set_axis(kept[rows.index]) for name, rows in pointwise.items()}
+        notes.append(f"{len(y) - len(kept):,} rows are left out, whose outcome is a declared code.")
     cautions = [*scored.cautions, *_impossible_rows(pointwise)]
     if scored.sample.sample_weight is not None:
         notes.append("Rows count by their sampling weights.")

@@ -1,80 +1,21 @@
 """The three ways to score rows that a model has not learned from: held out, refitted and left out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
-from ...base.model import Model
-from ...base.protocols import HasClasses, classifies, unwrap
+from ...base.fitted import training_outcome
+from ...base.protocols import HasClasses, unwrap
 from ...base.refitting import Sample, takes
 from ...core.notices import listed
-from ...data.declarations import declares_independence, group_column
-from ...data.outcomes import as_series
-from ...data.sample import read_weights
-from ...data.tables import as_frame, read_table
 from ..psis import pareto_limit
 from .cross_validation import Dependence, cross_validate
 from .loo import ModelDraws, TreeDraws, read_draws, score_by_loo
 from .pointwise import score_rows, trained_on
+from .request import Request
 from .truth import Truth
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """The arguments of `compare`."""
-
-    models: dict[str, Any]
-    X: Any
-    y: Any
-    groups: Any
-    sample_weight: Any
-    X_target: Any
-    target_weight: np.ndarray | None
-    confidence: float
-
-    def read(self, classes: Sequence[Any] | None = None) -> tuple[Sample, Truth, Dependence]:
-        rows = self.y if self.X is None or issparse(self.X) else self.X
-        y, weight = as_series(self.y, rows), read_weights(self.sample_weight, rows)
-        if classes is None:
-            classes = np.unique(y.dropna()).tolist() if any(map(classifies, self.models.values())) else ()
-        truth = Truth.of(y, self.confidence, classes)
-        dependence = Dependence.among(self.X, truth.y, self._group_codes(rows), self.independent)
-        return Sample(self.X, y, weight, self.X_target, self.target_weight), truth, dependence
-
-    @property
-    def independent(self) -> bool:
-        """Whether `compare`, or else every model that takes groups, was given `groups=[]`."""
-        if self.groups is not None:
-            return declares_independence(self.groups)
-        ours = [model for model, _ in map(unwrap, self.models.values()) if isinstance(model, Model)]
-        return bool(ours) and all(declares_independence(vars(model).get("groups")) for model in ours)
-
-    def group_labels(self, rows: Any) -> pd.Series | None:
-        if self.independent:
-            return None
-        if self.groups is not None and not np.isscalar(self.groups):
-            return as_series(self.groups, rows, "groups")
-        if self.groups is not None:
-            table = read_table(self.X)
-            return as_frame(self.X)[0].iloc[:, table.position(cast(str | int, self.groups))]
-        for model, _ in map(unwrap, self.models.values()):
-            column = group_column(vars(model).get("groups")) if isinstance(model, Model) else None
-            if column is not None and self.X is not None:
-                # New rows need no group, and a Pipeline's steps may have renumbered the columns.
-                is_direct = model in self.models.values() and not isinstance(column, str)
-                if is_direct or str(column) in as_frame(self.X)[0]:
-                    return replace(self, groups=column).group_labels(rows)
-        return None
-
-    def _group_codes(self, rows: Any) -> np.ndarray | None:
-        if (labels := self.group_labels(rows)) is None:
-            return None
-        codes = pd.factorize(labels)[0]
-        return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)  # a missing group is a new one
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +60,10 @@ def score_held_out(given: Request) -> Scored:
     return Scored(pointwise, sample, truth, dependence.unit, notes, cautions)
 
 
-def score_refitted(given: Request, cv: Any, n_jobs: int | None) -> Scored:
+def score_refitted(given: Request, n_jobs: int | None) -> Scored:
     sample, truth, dependence = given.read()
-    folds = dependence.deal(cv, sample, truth, None if given.groups is None else given.group_labels(sample.X))
+    groups = None if given.groups is None else given.group_labels(sample.X)
+    folds = dependence.deal(given.cv, sample, truth, groups)
     pointwise = cross_validate(given.models, sample, truth, folds, n_jobs)
     count = len(next(iter(pointwise.values())))
     notes = [f"Scored on {count:,} of {len(truth):,} rows, held out by {len(folds)}-split cross-validation."]
@@ -166,10 +108,9 @@ def _with_training_rows(given: Request, draws: list[ModelDraws | TreeDraws]) -> 
     if isinstance(first, ModelDraws):
         model = first.model
         classes = model.classes_.tolist() if isinstance(model, HasClasses) else []
-        labels = np.array(classes)[first.y.astype(int)] if classes else first.y
         X = model.training_.as_given() if given.X is None else given.X
         weight = model.sample_weight_ if given.sample_weight is None else given.sample_weight
-        given, y = replace(given, X=X, sample_weight=weight), pd.Series(labels, name=model.outcome_name_)
+        given, y = replace(given, X=X, sample_weight=weight), training_outcome(model)
     else:
         classes = [0, 1] if first.is_discrete and set(np.unique(first.y)) == {0, 1} else []
         y = pd.Series(first.y.astype(float), name=first.name)
