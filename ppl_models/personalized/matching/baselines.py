@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...base.description import Sections
 from ...core.options import check_count, check_number
 from ...data.declarations import GroupColumn, Missing
 from ...data.tables import Table
@@ -97,6 +98,13 @@ class Population(Baseline):
     def _solve(self, rows: Rows, **settings: Any) -> LinearCoefficients:
         return fit_population(rows, settings["penalty"])
 
+    def _method(self) -> Sections:
+        return {
+            "Model": [],
+            "Penalties": ["penalty / 2 · ‖slopes of β‖²"],
+            "Fitting": ["One ridge regression for all rows."],
+        }
+
 
 class VaryingCoefficient(Baseline):
     def _candidates(self, search: Search) -> tuple[Settings, dict[str, Any]]:
@@ -106,6 +114,17 @@ class VaryingCoefficient(Baseline):
     def _solve(self, rows: Rows, **settings: Any) -> LinearCoefficients:
         directions = even_directions(rows.x.shape[1]) / np.sqrt(settings["penalty"])
         return fit_varying(rows, rows.u, directions, settings["ridge"])
+
+    def _method(self) -> Sections:
+        return {
+            "Model": ["β(u) = β₀ + B u"],
+            "Penalties": [
+                "penalty / 2 · Σ ‖Bₜ‖² / sₜ over the terms t, where s is ½ for the intercept and the slopes "
+                "share the rest",
+                "ridge / 2 · ‖slopes of β₀‖²",
+            ],
+            "Fitting": ["A varying-coefficient model that is linear in the standardized covariates."],
+        }
 
 
 class Mixture(Baseline):
@@ -134,6 +153,24 @@ class Mixture(Baseline):
     def _solve(self, rows: Rows, **settings: Any) -> Components:
         return fit_mixture(rows, **settings)
 
+    def _given_settings(self) -> list[str]:
+        return super()._given_settings() + ([] if self.n_components is None else ["components"])
+
+    def _method(self) -> Sections:
+        model = [
+            f"β(u) = Σ πₖ(u) (β₀ + δₖ), over {self.settings_['components']} components",
+            "π(u) = softmax(G u + g)",
+        ]
+        if self.solution_.binary:
+            model.append(
+                "The intercept is moved so that the components' probabilities average, not their log odds."
+            )
+        return {
+            "Model": model,
+            "Penalties": ["penalty / 2 · (Σ ‖δₖ‖² + (‖G‖² + ‖g‖²) / 10)", "ridge / 2 · ‖slopes of β₀‖²"],
+            "Fitting": ["A mixture of regressions, in proportions that depend on the covariates."],
+        }
+
 
 class Neural(Baseline):
     def __init__(
@@ -161,6 +198,17 @@ class Neural(Baseline):
 
     def _solve(self, rows: Rows, **settings: Any) -> Network:
         return fit_network(rows, self.width, settings["penalty"], np.random.default_rng(self.random_state))
+
+    def _method(self) -> Sections:
+        return {
+            "Model": [
+                f"η = a network of the predictors and u: two tanh layers of {self.width} units, "
+                "beside a linear term",
+                "β is its linearization in the predictors at each row, and so depends on them too.",
+            ],
+            "Penalties": ["penalty / 2 · ‖weights‖²"],
+            "Fitting": ["A neural network, from one random start."],
+        }
 
 
 class PopulationRegressor(HeldOutRegressor, Population):

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...base.description import Sections
 from ...core.options import check_count, check_number
 from ...data.declarations import GroupColumn, Missing
 from ...data.sample import Data
 from ...data.tables import Table, find_sites
 from ..base import Covariates
+from .description import joined
 from .held_out import HeldOutClassifier, HeldOutModel, HeldOutRegressor
 from .metric import Distance, Metric, UserGap
 from .neighbours import LEAF
@@ -140,6 +142,34 @@ class Personalized(HeldOutModel):
         covariates = self._covariate_table(table)
         metric = self._metric(covariates)
         return self.solution_.theta(metric, metric.points(covariates))
+
+    def _method(self) -> Sections:
+        shares = self.covariate_weights_.sort_values(ascending=False, kind="stable")
+        metric = joined([f"{share:.2f} · gap({name})" for name, share in shares.items()], " + ")
+        model = [
+            f"β(u) = β₀ + Qᵀ Z(u), where Z(u) has length {self.settings_['rank']}",
+            f"Z(u) = Z⁰(u) + a weighted mean of Z − Z⁰ over the {self.n_neighbors} nearest training rows",
+            "Z⁰(u) = a kernel ridge regression in exp(−ρ / 3), with the prior scale `trend`",
+            f"ρ = {metric}",
+            "A gap is a difference in rank, or 0 or 1 for a category"
+            + ("." if self.distance is None else ", unless `distance` gives it."),
+        ]
+        if not (self.settings_["trend"] or self.settings_["freedom"]):
+            model.append("Since trend = freedom = 0, Z is 0, and all rows share their coefficients.")
+        return {
+            "Model": model,
+            "Penalties": [
+                f"gamma / {2 * self.n_neighbors} · Σ (ρ(uᵢ, uⱼ) − ‖Zᵢ − Zⱼ‖)², over pairs of neighbours",
+                "Σ ‖Zᵢ − Z⁰(uᵢ)‖² / (2 · freedom²)",
+                "l1 · Σ ‖slopes of β(uᵢ)‖₁",
+                "ridge / 2 · ‖slopes of β₀‖²",
+                "A quadratic one that keeps the weights of ρ near those of the trend",
+            ],
+            "Fitting": [
+                "Low-rank personalized regression with distance matching (Lengerich, Aragam and Xing, 2019), "
+                "started from the trend Z⁰."
+            ],
+        }
 
     def _has_own_distance(self) -> np.ndarray:
         metric = self._metric()

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ...base.description import Sections
 from ...base.estimator import Classifier, Regressor
-from ...core.notices import progress, warn
+from ...core.notices import number, progress, warn
 from ...data.design import usable_scale, with_intercept
 from ...data.folds import forecast_units
 from ...data.sample import Data
@@ -15,6 +16,7 @@ from ...data.tables import Table, shuffled_rows
 from ...families.classes import averaged_logit
 from ...families.distributions import Predictive
 from ..base import PerRowModel
+from .description import joined, predictor_line, settings_lines
 from .selection import Method, Rows, Search, Settings
 from .spread import Spread
 from .varying import principal_axes
@@ -23,7 +25,7 @@ PROBES = 1000
 
 
 class HeldOutModel(PerRowModel):
-    """A subclass supplies `_encode`, `_choose` and `_solve`."""
+    """A subclass supplies `_encode`, `_choose`, `_solve` and `_method`."""
 
     random_state: Any
     marginals_: Table | None = None
@@ -48,6 +50,38 @@ class HeldOutModel(PerRowModel):
     def _solve(self, rows: Rows, **settings: Any) -> Any:
         """A fit to some rows, with `theta`, `converged` and `n_iter`."""
         raise NotImplementedError
+
+    def _method(self) -> Sections:
+        """Its own lines of the description: what β is, the penalties, and the method's name."""
+        raise NotImplementedError
+
+    def _law(self) -> str:
+        """The outcome's distribution, given η."""
+        raise NotImplementedError
+
+    def _given_settings(self) -> list[str]:
+        return [name for name in self.settings_ if vars(self).get(name) is not None]
+
+    def _description(self) -> Sections:
+        own, covariates = self._method(), [] if self.is_pooled else self.covariate_names_
+        law = [f"{self.outcome_name_} ~ {self._law()}", predictor_line(self.design_.names, covariates)]
+        loss, scaled = "squared error", "the outcome and the predictors"
+        if isinstance(self, Classifier):
+            loss, scaled = "log loss", "the predictors"
+        fitting = [
+            *own["Fitting"],
+            f"L-BFGS minimized the penalized negative log likelihood, with {scaled} standardized.",
+            "It converged." if self.converged_ else "It stopped before it converged.",
+            *settings_lines(self.settings_, self._given_settings(), loss),
+            "The coefficients are point estimates.",
+        ]
+        if isinstance(self, Regressor):
+            fitting.append(
+                "That likelihood has normal noise. The t was then fitted to held-out residuals. It widens where a covariate is missing, new or "
+                "out of range."
+            )
+        inputs = [f"u = ({joined(covariates)})"] if covariates else []
+        return {"Model": [*law, *inputs, *own["Model"]], "Penalties": own["Penalties"], "Fitting": fitting}
 
     def _fit(self, data: Data) -> None:
         table, y = data.table, self._standardized(data.y)
@@ -122,10 +156,17 @@ class HeldOutRegressor(Regressor, HeldOutModel):
         residuals = search.rows.y[search.held_out] - search.predictions(method, self.settings_)
         self.spread_ = Spread.fit(residuals, self._unknown_variance(table[search.held_out]))
 
+    def _law(self) -> str:
+        df, scale = self.spread_.df, self.spread_.scale * self.y_scale_
+        return f"StudentT(df = {number(df)}, η, scale = {number(scale)})"
+
     def _predict(self, table: Table) -> Predictive:
         return self.spread_.around(self._linear_predictor(table), self._unknown_variance(table))
 
 
 class HeldOutClassifier(Classifier, HeldOutModel):
+    def _law(self) -> str:
+        return f"Bernoulli(logit⁻¹(η)), the probability that it is {self.classes_.tolist()[1]!r}"
+
     def _logit(self, table: Table) -> np.ndarray:
         return averaged_logit(self._linear_predictor(table), self._unknown_variance(table))
