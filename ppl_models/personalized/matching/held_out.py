@@ -77,8 +77,8 @@ class HeldOutModel(PerRowModel):
         ]
         if isinstance(self, Regressor):
             fitting.append(
-                "That likelihood has normal noise. The t was then fitted to held-out residuals. It widens where a covariate is missing, new or "
-                "out of range."
+                "That likelihood has normal noise. The t was then fitted to held-out residuals. It widens "
+                "where a covariate is missing, new or out of range."
             )
         inputs = [f"u = ({joined(covariates)})"] if covariates else []
         return {"Model": [*law, *inputs, *own["Model"]], "Penalties": own["Penalties"], "Fitting": fitting}
