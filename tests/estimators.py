@@ -5,8 +5,7 @@ import ppl_models as ppl
 ESTIMATORS = [
     ppl.BaselineRegressor(),
     ppl.LeastSquaresRegressor(),
-    ppl.BayesianLinearRegressor(draws=300, tune=200, chains=2),
-    ppl.BayesianLinearRegressor(inference="exact", draws=300),
+    ppl.BayesianLinearRegressor(draws=300),
     ppl.ImportanceWeightedRegressor(),
     ppl.ImportanceWeightedRegressor(flattening="cv"),
     ppl.RobustRegressor(),

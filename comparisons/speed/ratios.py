@@ -32,7 +32,7 @@ FIRST_FITS = {
         "from sklearn.linear_model import BayesianRidge; BayesianRidge().fit(x, y)",
     ),
     "NUTS against Bambi": (
-        "import ppl_models as ppl; ppl.BayesianLinearRegressor(draws=1000, tune=400, chains=4).fit(x, y)",
+        "import ppl_models as ppl; ppl.BayesianLinearRegressor(inference='nuts').fit(x, y)",
         "import bambi; bambi.Model('y ~ a + b + c', pd.DataFrame(x, columns=list('abc')).assign(y=y))"
         ".fit(draws=1000, tune=400, chains=4, inference_method='nutpie', progressbar=False)",
     ),
@@ -119,7 +119,7 @@ def _effective_draws(rng: np.random.Generator) -> pd.Series:
 
     rates = {}
     fits = {
-        "ours": lambda: ppl.BayesianLinearRegressor().fit(X, y).to_datatree(pointwise=False),
+        "ours": lambda: ppl.BayesianLinearRegressor(inference="nuts").fit(X, y).to_datatree(pointwise=False),
         "peer": peer,
     }
     for name, fit in fits.items():

@@ -1,10 +1,8 @@
 """Bayesian linear regression in the basis where its prior and its likelihood are both diagonal.
 
-With θ = mean + basis·v, the prior is v ~ N(0, I) and the likelihood is projection ~ N(gain·v, σ²). Given σ
-the posterior of v is normal, so only σ is left to integrate, at a cost that is free of the number of rows.
+With θ = mean + basis·v, the posterior of v given σ is normal, so only σ is left to integrate.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +12,7 @@ from scipy import linalg, special
 
 from ..base.estimator import MIN_NOISE
 from .evidence import Evidence
+from .graph import given_noise, log_marginal
 from .line import Line
 
 LOG_NOISE_RANGE = (np.log(MIN_NOISE / 10), 10.0)
@@ -35,32 +34,14 @@ class Diagonalized:
 
     def log_density(self, log_noise: Any, spread: Any = 1.0) -> np.ndarray:
         """Of log σ, with v integrated out, were v's prior `spread` times as wide. The two broadcast."""
-        variance = np.exp(2 * log_noise)
-        total = variance[..., None] + np.multiply.outer(spread, self.gain) ** 2
-        explained = np.sum(np.log(total) + self.projection**2 / total, axis=-1)
-        rest = self.squares / variance + variance / self.noise_prior**2
-        return (1 - self.df) * log_noise - (explained + rest) / 2
-
-    def value_and_slope(self, log_noise: float) -> tuple[float, float]:
-        """`log_density` at one point, in the few array operations that NUTS can afford, and its slope."""
-        log_noise = min(max(log_noise, -150), 150)
-        variance = math.exp(2 * log_noise)
-        total = self.gain * self.gain + variance
-        pull, misfit, prior = self.projection / total, self.squares / variance, variance / self.noise_prior**2
-        explained = np.add.reduce(np.log(total)) + pull.dot(self.projection)
-        slope = 1 - self.df + misfit - prior + variance * (pull.dot(pull) - np.add.reduce(1 / total))
-        return float((1 - self.df) * log_noise - (explained + misfit + prior) / 2), float(slope)
+        log_noise, spread = np.broadcast_arrays(log_noise, spread)
+        data = (np.outer(spread, self.gain), self.projection, self.squares, self.df, self.noise_prior)
+        return log_marginal()(log_noise.ravel(), *data)[0].reshape(log_noise.shape)
 
     def noise_posterior(self) -> tuple[np.ndarray, np.ndarray]:
         """An even grid of log σ, and each point's probability."""
         [log_noise], probability = quadrature(self.log_density, [LOG_NOISE_RANGE], 200)
         return log_noise, probability
-
-    def given_noise(self, noise: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The posterior mean and standard deviation of v, on a new last axis."""
-        variance = np.asarray(noise)[..., None] ** 2
-        total = self.gain**2 + variance
-        return self.gain * self.projection / total, np.sqrt(variance / total)
 
     def line(self, noise: np.ndarray, probability: np.ndarray) -> Line:
         """The posterior, averaged over some values of σ.
@@ -68,7 +49,7 @@ class Diagonalized:
         Given σ a prediction is normal. Averaged over an inverse-gamma variance with the same two moments it
         is Student's t, so predicting needs no draws × rows array.
         """
-        centers, widths = self.given_noise(noise)
+        centers, widths = given_noise(noise, self.gain, self.projection)
         center, variance = probability @ centers, probability @ noise**2
         width = np.sqrt(probability @ (widths**2 + (centers - center) ** 2))
         variation = probability @ (noise**2 / variance - 1) ** 2
@@ -92,7 +73,7 @@ def diagonalize(
         gain=np.pad(gain, rest),
         projection=np.pad(residual[:informed], rest),
         squares=evidence.noise**2 * evidence.df + float(np.sum(residual[informed:] ** 2)),
-        # A padded coordinate adds log σ to the density's `explained`, which this takes back.
+        # A padded coordinate counts as a row in the likelihood, which this takes back.
         df=evidence.df + len(residual) - informed - rest[1],
         noise_prior=noise_prior,
     )

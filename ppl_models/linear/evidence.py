@@ -7,7 +7,7 @@ from scipy import linalg
 
 from ..base.estimator import MIN_NOISE
 from ..core.threads import row_blocks
-from .sandwich import Sandwich, at_least, principal_axes
+from .sandwich import Sandwich, principal_axes
 
 LEAST_WEIGHT = 1e-8  # of the mean: rows below it would vanish in rounding where a few outweigh all others
 
@@ -27,6 +27,14 @@ class Evidence:
     factor: np.ndarray  # a root of the weighted second moments of [x 1], with orthogonal rows
     inverse: np.ndarray  # least squares is inverse · projection
     training_error: float  # the maximum-likelihood noise
+    sandwich: Sandwich | None = None
+
+    def sandwich_errors(self, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """With weights or groups: the standard error of each row's contrast, and its degrees of freedom."""
+        if self.sandwich is None or not self.df:
+            return None
+        whitening = self.factor / np.square(self.factor).sum(axis=1, keepdims=True) / np.sqrt(self.rows)
+        return self.sandwich.errors(whitening @ contrasts.T)
 
 
 def gather(
@@ -46,26 +54,22 @@ def gather(
     df = 0.0 if saturated else float(rows - rank)
     noise, factor = np.sqrt(squares / max(df, 1)), directions / np.sqrt(rows)
 
-    clustered = group is not None and 1 < len(np.unique(group)) < rows
-    if unequal or clustered:
-        residual = y - x @ (inverse[:-1] @ projection) - inverse[-1] @ projection
+    sandwich, units = None, 0
+    if group is not None:
+        group = np.unique(group, return_inverse=True)[1]
+        units = int(group.max()) + 1
+    if unequal or units > 1:
         white = x @ inverse[:-1] + inverse[-1]
-        sandwich = Sandwich(white, np.ones(rows) if weight is None else weight, right[:rank])
+        weight = np.ones(rows) if weight is None else weight
+        sandwich = Sandwich(white, weight, y - white @ projection, group if 1 < units < rows else None)
         effect = sandwich.expected
         if df:
-            noise, df = sandwich.noise(residual, df)
-            residual /= noise
-            if group is not None and clustered:
-                group = np.unique(group, return_inverse=True)[1]
-                df = sandwich.noise_df(residual, group, df)
-                effect = at_least(sandwich.by_group(residual, group, df), effect)
-            else:
-                effect = sandwich.by_row(residual, df)
+            noise, df, effect = sandwich.noise, sandwich.df, sandwich.widened(right[:rank])
         axes, sd = principal_axes(effect)
         directions, projection = (axes / sd).T @ directions, (axes / sd).T @ projection
         inverse = inverse @ (axes * sd)
     error = float(np.sqrt(squares / rows))
-    return Evidence(directions, projection, float(noise), df, rows, factor, inverse, error)
+    return Evidence(directions, projection, float(noise), df, rows, factor, inverse, error, sandwich)
 
 
 def _triangular_factor(x: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A single line through standardized rows, what is uncertain about it, and the estimator around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from ..core.threads import row_blocks
 from ..data.declarations import GroupColumn
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal, student_t, tail_probability
+from .description import equation
 
 LEAST_DF = 2.1  # a predictive distribution needs a variance
 
@@ -67,6 +68,7 @@ class Linear(Regressor):
     plug_in: bool | None = False
     line_ = Line(np.empty(0), np.nan)
     unshrunk_: Line | None = None  # if the intervals of the coefficients are not those of `line_`
+    sandwich_: tuple[np.ndarray, np.ndarray] | None = None  # the errors of `_contrasts`, and their df
 
     @property
     def coefficients_(self) -> pd.Series:
@@ -83,12 +85,46 @@ class Linear(Regressor):
         line, design, estimate = self.unshrunk_ or self.line_, self.design_, self.coefficients_.to_numpy()
         if line.root is None:
             return estimate * np.nan, estimate * np.nan
-        slopes = np.sqrt(line.variance(np.eye(len(design.scale)), intercept=0)) / design.scale
-        slopes[np.isinf(design.scale)] = np.inf  # nothing is known of a predictor that never varied
-        error = np.append(slopes, np.sqrt(line.variance(-(design.center / design.scale)[None])))
-        margin = self.y_scale_ * error * abs(special.stdtrit(line.df, tail))
+        contrasts = self._contrasts()
+        df: np.ndarray | float = line.df
+        variance = np.append(
+            line.variance(contrasts[:-1, :-1], intercept=0), line.variance(contrasts[-1:, :-1])
+        )
+        if self.sandwich_ is not None:
+            error, df = self.sandwich_
+            variance = error**2 + replace(line, root=None).variance(contrasts[:, :-1])
+        error = np.sqrt(variance) / np.append(design.scale, 1)
+        error[:-1][np.isinf(design.scale)] = np.inf  # nothing is known of a predictor that never varied
+        margin = self.y_scale_ * error * abs(special.stdtrit(df, tail))
         center = design.to_user_units(line.theta, self.y_center_, self.y_scale_)
         return np.minimum(center - margin, estimate), np.maximum(center + margin, estimate)
+
+    def _contrasts(self) -> np.ndarray:
+        """A row for each standardized slope, and one for the line where every predictor is 0."""
+        contrasts = np.eye(len(self.design_.scale) + 1)
+        contrasts[-1, :-1] = -self.design_.center / self.design_.scale
+        return contrasts
+
+    def _study_design(self) -> list[str]:
+        """For `describe`: the weights and the groups."""
+        lines = [] if self.sample_weight_ is None else ["Rows are weighted by their sampling weights."]
+        if self.groups_:
+            columns = " and ".join(self.training_.names[j] for j in self.groups_.positions)
+            lines.append(f"Rows are clustered by {columns}, in {len(self.groups_.keys):,} groups.")
+        return lines
+
+    def _interval_method(self) -> str:
+        line = self.unshrunk_ or self.line_
+        if line.root is None:
+            return "The coefficients are taken as known, and have no intervals."
+        if line.regularized:
+            return "Intervals are the posterior's, under BayesianLinearRegressor's default priors."
+        if self.sandwich_ is not None:
+            return (
+                f"Standard errors are the CR2 sandwich over {'groups' if self.groups_ else 'rows'}, and each "
+                "interval is Student's t with Bell and McCaffrey's degrees of freedom."
+            )
+        return f"Intervals are Student's t with {line.df:,.0f} degrees of freedom."
 
     def _set_coefficients(self, theta: np.ndarray) -> None:
         theta = self.design_.to_user_units(theta, self.y_center_, self.y_scale_)
@@ -105,6 +141,9 @@ class LineRegressor(Linear):
     def _predict(self, table: Table) -> Predictive:
         known = self.plug_in or self.line_.root is None
         return self.line_.predictive(self.design_.matrix(table), 0 if known else self.design_.departs(table))
+
+    def _equations(self) -> list[str]:
+        return [f"{self.outcome_name_} ~ Normal(mu, sigma)", f"mu = {equation(self.design_.names)}"]
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         coef = pd.Series(self.coef_, pd.Index(self.design_.names, dtype=object, name="predictor"))

@@ -4,11 +4,13 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import Tags
 
+from ..base.description import Sections
 from ..base.model import TakesWeights
 from ..core.notices import warn
 from ..core.options import check_choice
 from ..data.declarations import GroupColumn
 from ..data.sample import Data
+from .description import normal_law
 from .evidence import Evidence, gather
 from .line import Line, LineRegressor
 from .prior import SlopePrior, shrunk_line
@@ -47,6 +49,12 @@ class BaselineRegressor(TakesWeights, LineRegressor):
         mean, std = range_normal(self._standardized(data.y))
         self._set_line(Line(np.append(np.zeros(len(self.design_.names)), mean), std))
 
+    def _description(self) -> Sections:
+        return {
+            "Model": [f"{self.outcome_name_} ~ {normal_law(self.intercept_, self.sigma_)}"],
+            "Fitting": ["The training outcomes' range is the mean ± 2 sd (Chen et al. 2016, equation 18)."],
+        }
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
@@ -58,18 +66,28 @@ class WeightedLine(LineRegressor):
         check_choice("plug_in", self.plug_in, (False, True))
         evidence = gather(x, self._standardized(data.y), weight, data.group)
         self._set_line(least_squares(evidence, bool(self.plug_in)))
+        self.sandwich_ = None if self.plug_in else evidence.sandwich_errors(self._contrasts())
         if self.line_.regularized:
             warn(
                 f"{len(x)} rows cannot determine {x.shape[1] + 1} coefficients and the noise, so this is "
                 "a ridge fit."
             )
 
+    def _description(self) -> Sections:
+        method = "Least squares."
+        if self.line_.regularized:
+            method = "Ridge regression, since the rows cannot determine the coefficients and the noise."
+        elif self.plug_in:
+            method = "Least squares, with sigma at its maximum-likelihood estimate."
+        fitting = [method, *self._study_design(), self._interval_method()]
+        return {"Model": self._equations(), "Fitting": fitting}
+
 
 class LeastSquaresRegressor(TakesWeights, WeightedLine):
     """Least squares (LS), with Student's t for predictions and coefficients.
 
-    With unequal weights or with groups, the errors are a sandwich. Where a line could pass through every
-    row, it warns and fits ridge regression, with the default priors of `BayesianLinearRegressor`.
+    With unequal weights or with groups, the errors are the CR2 sandwich. Where a line could pass through
+    every row, it warns and fits ridge regression, with the default priors of `BayesianLinearRegressor`.
 
     Parameters
     ----------

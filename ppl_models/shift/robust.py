@@ -8,8 +8,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
+from ..base.description import Sections
 from ..base.estimator import MIN_NOISE
-from ..core.notices import warn
+from ..core.notices import number, warn
 from ..core.options import check_choice, check_count, check_normal, check_number
 from ..data.declarations import GroupColumn, group_column
 from ..data.design import with_intercept
@@ -17,6 +18,7 @@ from ..data.sample import Data, evidence_weights
 from ..data.tables import Table
 from ..families.distributions import Predictive, normal
 from ..inference.newton import RowObjective, minimize
+from ..linear.description import equation, normal_law
 from ..linear.evidence import gather
 from ..linear.line import Line, Linear
 from ..linear.prior import SlopePrior, shrunk_line
@@ -24,6 +26,7 @@ from ..linear.sandwich import t_over_normal
 from ..linear.simple import least_squares, range_normal
 from .base import RatioOption, ShiftAware
 from .rba import moments, weighted_loss
+from .weighted import ratio_in_words
 
 MAX_LOG_RATIO = 60.0  # beyond it a prediction is the base, or a point, to machine precision
 
@@ -135,6 +138,7 @@ class RobustRegressor(ShiftAware, Linear):
         self.line_ = Line(theta, reference.noise) if plug_in else reference
         if not plug_in:
             self.unshrunk_ = least_squares(evidence) if evidence.df else None
+            self.sandwich_ = evidence.sandwich_errors(self._contrasts())
             variance = 1 / moments(0, self.m_yy_, r, base_mean, base_precision)[1]
             noise = reference.noise * t_over_normal(reference.df)
             self.optimism_ = max(noise**2 - float(np.average(variance, weights=data.weight)), 0)
@@ -202,6 +206,34 @@ class RobustRegressor(ShiftAware, Linear):
             table = table.select(self.design_.positions)
         mean, std = self.base_.predict(table.as_given(), return_std=True)
         return r, (mean - self.y_center_) / self.y_scale_, np.maximum(std / self.y_scale_, MIN_NOISE) ** -2
+
+    def _description(self) -> Sections:
+        y, cap = self.outcome_name_, self.max_ratio
+        model = [
+            f"{y} ~ f(y | x) ∝ f0(y) · exp(−r · (M·y² + 2·m·y)), for standardized y and predictors",
+            f"m = {equation(self.design_.names)}",
+            "r = 1 / w" if cap is None else f"r = min(1 / w, {number(cap)})",
+            ratio_in_words(self),
+        ]
+        if self.divergence == "entropy":
+            base = "f0 is flat."
+        elif isinstance(self.base_, tuple):
+            mean, sd = self.y_center_ + self.y_scale_ * self.base_[0], self.y_scale_ / self.base_[1] ** 0.5
+            base = f"f0 = {normal_law(mean, sd)}, in the units of {y}"
+        else:
+            base = f"f0 is the normal that a {type(self.base_).__name__} predicts from the same rows."
+        fitting = [
+            f"Robust bias-aware regression (Chen et al. 2016), by Newton's method in {self.n_iter_} steps.",
+            f"M and the coefficients of m have the ridge penalty alpha = {number(self.alpha_)}.",
+            *self._study_design(),
+        ]
+        if self.optimism_ is not None:
+            fitting.append("Predictive variances include the error of the line, as far as they rest on it.")
+        if self.unshrunk_:
+            fitting.append(
+                "The coefficients' intervals are those of least squares, stretched to the estimate."
+            )
+        return {"Model": model, "Priors": [base], "Fitting": [*fitting, self._interval_method()]}
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         terms = pd.Index(self.design_.coefficient_names, dtype=object, name="term")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from ..core.notices import number
 from ..core.options import check_number
 from ..data.declarations import GroupColumn
 from ..data.folds import splits
@@ -12,6 +13,7 @@ from ..data.sample import Data
 from ..linear.evidence import gather
 from ..linear.simple import WeightedLine, least_squares
 from .base import RatioOption, ShiftAware
+from .ratio.density_ratio import DensityRatio
 
 FLATTENINGS = np.linspace(0, 1, 6)
 FOLDS = 5
@@ -61,6 +63,15 @@ class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
             self.flattening_ = check_number("flattening, unless it is 'cv',", self.flattening, 0, 1)
         self._fit_weighted(data, x, _weights(data, self.flattening_))
 
+    def _study_design(self) -> list[str]:
+        lines = [
+            f"Rows are weighted by w^{number(self.flattening_)}, which is taken as known.",
+            ratio_in_words(self),
+        ]
+        if self.flattening == "cv":
+            lines.append(f"The power has the least weighted log loss in {FOLDS}-fold cross-validation.")
+        return lines + super()._study_design()
+
     def _choose_flattening(self, data: Data, x: np.ndarray) -> float:
         if np.ptp(data.log_ratio) == 0:
             return 0.0
@@ -72,6 +83,16 @@ class ImportanceWeightedRegressor(ShiftAware, WeightedLine):
                 line = least_squares(evidence, bool(self.plug_in))
                 log_density[i, held] = line.predictive(x[held]).logpdf(y[held])
         return float(FLATTENINGS[np.argmax(log_density @ _weights(data, 1))])
+
+
+def ratio_in_words(model: ShiftAware) -> str:
+    ratio = model.density_ratio_
+    if ratio is None:
+        return "w = 1, since no target was given."
+    if not isinstance(ratio, DensityRatio):
+        return "w = f_target / f_source, from the function that was given."
+    found = "" if ratio.shifted_ else " It found no shift, so w = 1."
+    return f"w = f_target / f_source, estimated by DensityRatio({ratio.method!r}).{found}"
 
 
 def _weights(data: Data, flattening: float) -> np.ndarray:

@@ -30,7 +30,7 @@ def problems(model, *rows, **options):
 
 
 def sampled(**options):
-    return ppl.BayesianLinearRegressor(**options).fit(X[:80], LINE[:80])
+    return ppl.BayesianLinearRegressor(inference="nuts", **options).fit(X[:80], LINE[:80])
 
 
 @pytest.mark.statistical

@@ -30,39 +30,70 @@ def test_the_plug_in_form_is_equations_21_and_22():
 
 
 @pytest.mark.statistical
-def test_nuts_agrees_with_quadrature_within_monte_carlo_error():
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("table", ["weights and groups", "more columns than rows"])
+def test_nuts_agrees_with_the_exact_draws_within_monte_carlo_error(table, rng):
     X, y = correlated(30)
-    sampled, exact = (ppl.BayesianLinearRegressor(inference=how).fit(X, y) for how in ("nuts", "exact"))
-    ours, theirs = (
-        az.summary(each.to_datatree(pointwise=False), round_to="none") for each in (sampled, exact)
+    X, options, weight = X.assign(g=X.index // 3), {"groups": "g"}, rng.lognormal(0, 0.5, 30)
+    if table == "more columns than rows":
+        X, y, options, weight = rng.normal(size=(10, 25)), y[:10], {}, None
+    sampled, exact = (
+        ppl.BayesianLinearRegressor(**how, **options).fit(X, y, weight).to_datatree(pointwise=False)
+        for how in ({"inference": "nuts"}, {})
     )
+    ours, theirs = (az.summary(each, round_to="none") for each in (sampled, exact))
     for moment in ("mean", "sd"):
         error = np.hypot(ours[f"mcse_{moment}"], theirs[f"mcse_{moment}"])
         assert ((ours[moment] - theirs[moment]).abs() < 4.5 * error).all()
-    assert "reached_max_treedepth" in sampled.to_datatree(pointwise=False)["sample_stats"]
+    assert sampled["sample_stats"]["diverging"].mean() < 0.005
+    assert az.plot_energy(sampled).viz["figure"].item().axes
+    assert "sample_stats" not in exact
 
 
 def test_one_chain_gets_one_warning():
     with pytest.warns(ConvergenceWarning) as caught:
-        ppl.BayesianLinearRegressor(chains=1, draws=100).fit(*correlated(30))
+        ppl.BayesianLinearRegressor(inference="nuts", chains=1, draws=100).fit(*correlated(30))
     assert len(caught) == 1
 
 
+@pytest.mark.filterwarnings("error")
+def test_independent_draws_have_no_chains_to_judge():
+    model = ppl.BayesianLinearRegressor(chains=1).fit(*correlated(30))
+    assert not {"r_hat", "ess", "divergences"} & set(ppl.diagnose(model).table.index)
+
+
 @pytest.mark.statistical
-def test_nuts_with_the_users_priors_agrees_with_quadrature_over_the_noise():
+@pytest.mark.parametrize("inference", ["exact", "nuts"])
+def test_the_posterior_under_the_users_priors_is_that_of_the_rows_joint_normal(inference):
     X, y = correlated(12)
     prior_mean, prior_std = np.array([1.0, 0, 0, 2]), np.array([0.5, 1, 3, 2])
     priors = dict(zip("abc", zip(prior_mean, prior_std, strict=True), strict=False))
     model = ppl.BayesianLinearRegressor(coef_prior=priors, intercept_prior=(2, 2), sigma_prior=3, draws=4000)
-    model.fit(X, y)
+    model.set_params(inference=inference).fit(X, y)
 
     x, grid = np.c_[X, np.ones(12)], np.linspace(0.1, 12, 600)
     covariances = [x * prior_std**2 @ x.T + sigma**2 * np.eye(12) for sigma in grid]
     evidence = [stats.multivariate_normal.logpdf(y, x @ prior_mean, each) for each in covariances]
     weight = softmax(evidence + stats.halfnorm.logpdf(grid, scale=3))
     means = [prior_mean + (x * prior_std**2).T @ np.linalg.solve(c, y - x @ prior_mean) for c in covariances]
+    expected = [*(weight @ means), weight @ grid]
     summary = az.summary(model.to_datatree(pointwise=False), round_to="none")
-    assert (np.abs(summary["mean"] - [*(weight @ means), weight @ grid]) < 4 * summary["mcse_mean"]).all()
+    assert (np.abs(summary["mean"] - expected) < 4 * summary["mcse_mean"]).all()
+    np.testing.assert_allclose([*model.coefficients_, model.sigma_], expected, rtol=1e-4)
+
+
+@pytest.mark.statistical
+@pytest.mark.filterwarnings("ignore:Column 'site'")
+def test_mean_draws_are_each_draws_line():
+    X, y = correlated(40)
+    X["site"] = np.resize(["east", "west"], 40)
+    model = ppl.BayesianLinearRegressor().fit(X, y)
+    new = X[5:8].assign(site=["east", "west", "north"])
+    terms = np.c_[new[["a", "b", "c"]], [0, 1, 0.5], np.ones(3)]
+    draws = model.mean_draws(new)
+    assert list(draws["row"]) == [5, 6, 7]
+    np.testing.assert_allclose(draws, model.coefficient_draws().to_numpy() @ terms.T)
+    np.testing.assert_allclose(draws.mean(["chain", "draw"]), model.predict(new), atol=0.05)
 
 
 @pytest.mark.statistical
@@ -135,10 +166,35 @@ def test_pymc_draws_from_the_prior_with_groups_and_weights():
 
 
 @pytest.mark.statistical
-def test_more_columns_than_rows_samples_without_divergences():
-    rng = generator(1)
-    model = ppl.BayesianLinearRegressor().fit(rng.normal(size=(10, 25)), rng.normal(size=10))
-    assert model.posterior_.stats["diverging"].mean() < 0.005  # 0.0003 ± 0.0005
+@pytest.mark.filterwarnings("ignore:The effect of Potentials")
+def test_the_pymc_model_takes_new_rows_of_known_and_new_groups():
+    X, y = correlated(40)
+    fitted = ppl.BayesianLinearRegressor(groups="g", draws=4)
+    model = fitted.fit(X.assign(g=np.resize([*"zyxw"], 40)), y, sample_weight=1 + X.index % 3).to_pymc()
+    quick = {"random_seed": seed_of(), "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    with model:
+        # Any draws will do, if they have little noise.
+        draws = pm.sample_prior_predictive(100, **quick)["prior"].to_dataset()
+        draws["sigma"] = 1e-9 * draws["sigma"]
+        known = pd.Index(model.coords["group"]).get_indexer(["x", "z", "new", "new"])
+        pm.set_data({"X": np.tile(X.mean(), (4, 1)), "group_of_row": known}, coords={"obs": range(4)})
+        new = pm.sample_posterior_predictive(draws, predictions=True, progressbar=False, **quick)
+    own = new["predictions"]["out"] - draws["level"]
+    np.testing.assert_allclose(
+        own[..., :2], draws["group_effect"].sel(group=["x", "z"], term="intercept"), atol=1e-5
+    )
+    standardized = own[0, :, 2] / draws["group_sd"].sel(term="intercept")[0]
+    assert stats.kstest(standardized, "norm").pvalue > 0.001
+    np.testing.assert_allclose(own[..., 2], own[..., 3], atol=1e-5)
+
+
+def test_an_outcome_may_have_any_name_of_the_pymc_model():
+    X, y = correlated(20)
+    fitted, X = ppl.BayesianLinearRegressor(groups="g", draws=4), X.assign(g=[None, *range(3)] * 5)
+    model = fitted.fit(X, y, 1 + X.index % 3).to_pymc()
+    for name in [*model.named_vars, *model.coords, "sigma_log__", "a/b", "a::b", ":"]:
+        model = fitted.fit(X, y.rename(name), 1 + X.index % 3).to_pymc()
+        assert model.observed_RVs[0].name not in [each.name for each in model.value_vars]
 
 
 @pytest.mark.statistical
@@ -150,7 +206,7 @@ def test_arviz_reads_the_tree_directly():
     assert 2.5 < az.loo(tree).p < 9  # 4.9 ± 0.4
     assert stats.kstest(az.loo_pit(tree)["out"], "uniform").pvalue > 0.001
     assert az.psense_summary(tree)["likelihood"].min() > 0.05  # 0.093 ± 0.006
-    for plot in (az.plot_trace, az.plot_forest, az.plot_ppc_dist, az.plot_energy):
+    for plot in (az.plot_trace, az.plot_forest, az.plot_ppc_dist):
         assert plot(tree).viz["figure"].item().axes
 
 
@@ -160,7 +216,7 @@ def test_arviz_reads_the_tree_directly():
         ({"coef_prior": {"z": (0, 1)}}, "'z'"),
         ({"coef_prior": (0, 0)}, "standard deviation in coef_prior"),
         ({"sigma_prior": -1}, "sigma_prior"),
-        ({"inference": "advi"}, "'nuts' or 'exact'"),
+        ({"inference": "advi"}, "'exact' or 'nuts'"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -75,10 +75,10 @@ def test_clustered_errors_are_the_sandwich(model):
     np.testing.assert_array_equal(model.predict(X), model.predict(X.assign(id=-1)))
 
 
-def test_groups_never_narrow_an_interval():
+def test_fewer_groups_than_coefficients_leave_no_posterior_narrower_than_independent_rows():
     X, y = table(60, 6)
-    plain = ppl.LeastSquaresRegressor().fit(X, y)
-    grouped = ppl.LeastSquaresRegressor(groups="id").fit(X.assign(id=X.index % 3), y)
+    plain = ppl.BayesianLinearRegressor().fit(X, y)
+    grouped = ppl.BayesianLinearRegressor(groups="id").fit(X.assign(id=X.index % 3), y)
     assert (errors(grouped) >= errors(plain)).all()
 
 

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import linalg, stats
 
 import ppl_models as ppl
-from ppl_models.linear.sandwich import Sandwich, t_over_normal
+from ppl_models.linear import sandwich
+
+from ..seeds import generator
 
 
 def half_widths(model):
@@ -14,28 +18,52 @@ def half_widths(model):
     return (summary["upper"] - summary["lower"]).to_numpy() / 2
 
 
-def textbook(white, weight, residual, unit):
-    """CR2 and its degrees of freedom from rows × rows matrices, as in Pustejovsky and Tipton (2018)."""
-    maker = np.eye(len(white)) - white @ white.T * weight
-    adjust = np.zeros_like(maker)
-    for each in np.unique(unit):
-        block = np.ix_(unit == each, unit == each)
-        adjust[block] = linalg.inv(linalg.sqrtm((maker @ maker.T)[block]))
-    pulls, members = adjust @ (white * weight[:, None]), unit == np.unique(unit)[:, None]
-    spectra = [linalg.svdvals(members * own @ maker) ** 2 for own in pulls.T]
-    return np.square(members * residual @ pulls).sum(axis=0), np.array(
-        [s.sum() ** 2 / (s @ s) for s in spectra]
-    )
+def textbook(X, y, weight, unit, confidence):
+    """CR2 intervals from rows × rows matrices, as in Pustejovsky and Tipton (2018)."""
+    x = np.c_[X, np.ones(len(y))]
+    solve = np.linalg.solve(x.T * weight @ x, x.T * weight)
+    maker, adjust = np.eye(len(y)) - x @ solve, np.zeros((len(y), len(y)))
+    members = unit == np.unique(unit)[:, None]
+    for own in members:
+        values, axes = linalg.eigh(maker[own] @ maker[own].T)
+        seen = values > 1e-10
+        adjust[np.ix_(own, own)] = axes[:, seen] / np.sqrt(values[seen]) @ axes[:, seen].T
+    spectra = [linalg.svdvals(members * own @ maker) ** 2 for own in solve @ adjust]
+    error = np.linalg.norm(members * (maker @ y) @ (solve @ adjust).T, axis=0)
+    df = [each.sum() ** 2 / (each @ each) for each in spectra]
+    return np.column_stack(stats.t.interval(confidence, df, solve @ y, error))
 
 
-@pytest.mark.parametrize("sizes", [[1] * 30, [2, 2, 3, 9, 14]], ids=["HC2", "CR2"])
-def test_the_sandwich_is_bell_and_mccaffreys(rng, sizes):
-    unit, weight, x = np.repeat(range(len(sizes)), sizes), rng.lognormal(0, 1, 30), rng.normal(size=(30, 3))
-    white, y = x @ linalg.inv(linalg.sqrtm(x.T * weight @ x)), rng.normal(size=30)
-    residual, sandwich = y - white @ (white.T @ (weight * y)), Sandwich(white, weight, np.eye(3))
-    ours = sandwich.by_row(residual, np.inf) if max(sizes) == 1 else sandwich.by_group(residual, unit, np.inf)
-    variance, df = textbook(white, weight, residual, unit)
-    np.testing.assert_allclose(np.diag(ours), variance * t_over_normal(df) ** 2, rtol=1e-6)
+def intervals(X, y, weight, unit, confidence):
+    X = pd.DataFrame(X).add_prefix("x")
+    model = ppl.LeastSquaresRegressor(groups=[] if unit is None else "id")
+    model.fit(X if unit is None else X.assign(id=unit), y, weight)
+    return model.summary(confidence)[["lower", "upper"]].to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.integers(0, 999), st.integers(12, 160), st.integers(0, 150), st.floats(0, 2), st.floats(0.5, 0.999))
+def test_intervals_are_bell_and_mccaffreys(stream, rows, groups, spread, confidence):
+    rng = generator(stream)
+    X, y = rng.lognormal(size=(rows, 3)) @ rng.normal(size=(3, 3)), rng.standard_t(3, rows)
+    # Without any one group, the others still determine the line.
+    unit = rng.permutation(np.append(range(5), rng.integers(groups, size=rows - 5))) if groups else None
+    weight = rng.lognormal(0, spread if groups else spread + 0.1, rows)
+    expected = textbook(X, y, weight, np.arange(rows) if unit is None else unit, confidence)
+    np.testing.assert_allclose(intervals(X, y, weight, unit, confidence), expected, rtol=1e-5)
+
+
+def test_a_slope_beside_the_groups_indicators_is_the_textbooks(rng):
+    unit, weight, y = np.arange(60) % 6, rng.lognormal(0, 1, 60), rng.normal(size=60)
+    X = np.c_[rng.normal(size=60), np.eye(6)[unit, 1:]]
+    np.testing.assert_allclose(intervals(X, y, weight, unit, 0.95)[0], textbook(X, y, weight, unit, 0.95)[0])
+
+
+def test_the_units_that_a_wide_table_leaves_out_hardly_count(rng, monkeypatch):
+    monkeypatch.setattr(sandwich, "MAX_WORK", 0)
+    X, y, weight = rng.normal(size=(300, 30)), rng.normal(size=300), rng.lognormal(0, 1, 300)
+    expected = textbook(X, y, weight, np.arange(300), 0.95)
+    np.testing.assert_allclose(np.diff(intervals(X, y, weight, None, 0.95)), np.diff(expected), rtol=2e-3)
 
 
 def test_a_trial_of_four_clusters_gets_the_t_test_of_their_means(rng):
@@ -91,4 +119,4 @@ def test_a_row_or_a_group_with_its_own_indicator_keeps_an_interval(rng):
     X["own"] = X.index < 10
     grouped = ppl.LeastSquaresRegressor(groups="id").fit(X.assign(id=X.index // 10), y)
     assert np.isfinite(half_widths(grouped)).all()
-    assert (half_widths(grouped) >= half_widths(plain.fit(X, y)) - 1e-9).all()
+    assert half_widths(grouped)[1] > 1.64 * grouped.sigma_ / np.sqrt(10)  # its ten rows' own noise
