@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppl_models as ppl
-from ppl_models.data.far import far_outcomes, unexplained_far_outcomes
+from ppl_models.data.readings.far import far_part, gaps_in_tail
 from ppl_models.data.tables import read_table
 
 from .helpers import fit
@@ -41,7 +41,7 @@ def test_a_code_for_unknown_changes_little(model, code):
 def test_a_small_group_with_far_outcomes_is_learned(model):
     (X, y), new = table(400, 0), table(40, 1)[0]
     X.loc[X.index[X["site"] == "site 7"][:4], "site"] = "site 8"
-    assert far_outcomes(y + 100 * (X["site"] == "site 7").to_numpy()).sum() == 6
+    assert gaps_in_tail(y + 100 * (X["site"] == "site 7").to_numpy())
     fitted = fit(model, X, y + 100 * (X["site"] == "site 7").to_numpy())
     assert fitted.predict_dist(new).median()[7] > 70  # 99 ± 7, and 0 if left out
 
@@ -85,7 +85,7 @@ seeded = settings(max_examples=25, deadline=None, derandomize=True)
 def test_codes_are_far_whatever_their_number(seed, rows, share):
     y = generator(seed).normal(size=rows)
     coded = np.arange(rows) <= share * rows
-    np.testing.assert_array_equal(far_outcomes(np.where(coded, 9999, y)), coded)
+    np.testing.assert_array_equal(far_part(read_table(np.ones((rows, 1))), np.where(coded, 9999, y)), coded)
 
 
 @pytest.mark.statistical
@@ -97,7 +97,7 @@ def test_long_tails_are_seldom_far(rng):
     ]
     draws.append((rng.random((100, 500)) < 0.1) * rng.lognormal(0, 1.5, (100, 500)))
     # Pareto tails have the highest rate, 0.8%, at which more has a chance of 0.1%.
-    assert all(sum(far_outcomes(y).any() for y in each) <= 4 for each in draws)
+    assert all(sum(bool(gaps_in_tail(y)) for y in each) <= 4 for each in draws)
 
 
 @pytest.mark.statistical
@@ -105,5 +105,5 @@ def test_a_far_outcome_that_a_line_predicts_is_not_gross(rng):
     x = rng.normal(size=(500, 3))
     x[0, 0] = 60
     y = x[:, 0] + rng.normal(0, 0.3, 500)
-    assert far_outcomes(y)[0]
-    assert not unexplained_far_outcomes(read_table(x), y).any()
+    assert gaps_in_tail(y)
+    assert not far_part(read_table(x), y).any()

@@ -16,16 +16,19 @@ from ..core.threads import one_blas_thread
 from ..data import readings
 from ..data.declarations import Limits, is_auto, read_limits
 from ..data.design import ROUNDING
-from ..data.far import far_outcomes, heaped_code, unexplained_far_outcomes
 from ..data.outcomes import read_classes, read_numbers
+from ..data.readings.far import far_part, heaped
+from ..data.readings.support import find_support
 from ..data.sample import Data
 from ..data.tables import Table
 from ..families.base import Family
-from ..families.choice import choose_family
+from ..families.bounds import Bounds
+from ..families.choice import choose_family, with_far_parts, within_evident
 from ..families.classes import Classes, averaged_logit
 from ..families.distributions import Affine, Predictive
 from .model import Model
 
+COMPARED_CLASSES = 5
 MIN_NOISE = 1e-6  # of the outcome's standard deviation: a perfect fit keeps an interval of some width
 
 
@@ -60,15 +63,17 @@ class Regressor(RegressorMixin, Model):
                 f"The outcome {y.name!r} is constant, {counted[0]:g} in every row, so it says nothing "
                 "about effects or noise."
             )
-        self._say_far_outcomes(values, y)
         return values
 
-    def _say_far_outcomes(self, values: np.ndarray, y: pd.Series) -> None:
-        if not is_auto(vars(self).get("missing", "auto")):
-            return
-        far = unexplained_far_outcomes(self.training_, values)
-        if (far := far if far.any() else heaped_code(values)).any():
-            self._say(readings.of_far_outcomes(str(y.name), values[far].tolist(), False), y.index[far])
+    def _suspect_outcomes(self, table: Table) -> None:
+        if is_auto(vars(self).get("missing", "auto")):
+            y = self.outcome_
+            self._say_far(table, y, far_part(table, y) | heaped(y), adopted=False)
+
+    def _say_far(self, table: Table, y: np.ndarray, far: np.ndarray, adopted: bool) -> None:
+        if far.any():
+            reading = readings.of_far_outcomes(self.outcome_name_, y[far].tolist(), adopted)
+            self._say(reading, table.row_labels[far].sort_values())
 
 
 class FamilyRegressor(Regressor):
@@ -81,23 +86,30 @@ class FamilyRegressor(Regressor):
     def _family_for(self, data: Data, auto: type[Family]) -> Family:
         y = pd.Series(data.y, data.table.row_labels, name=self.outcome_name_)
         limits = None if is_auto(self.bounds) else read_limits(self.bounds, y)
-        far = np.zeros(len(y), bool)
-        if self._infers_values:
-            far = unexplained_far_outcomes(data.table, data.y / np.exp(data.offset))
-        if far.any() and np.ptp(data.y[~far]) == 0:
-            far[:] = False
-        if far.any():
-            reading = readings.of_far_outcomes(self.outcome_name_, data.y[far].tolist(), True)
-            self._say(reading, y.index[far].sort_values())
-        family = choose_family(self.family, auto, y, data.weight, far, limits, self.exposure is not None)
-        if limits is None and (support := family.support):
+        far = self._read_far_part(data)
+        family = choose_family(self.family, auto, y, far, self.exposure is not None)
+        if limits is None and self.family == "auto" and self.exposure is None:
+            family = within_evident(family, data.y[~far], find_support(data.table[~far], data.y[~far]))
+        family = with_far_parts(family, data.y, data.weight, far)
+        if limits is not None:
+            return family.within(Bounds.declared(*limits, data.y))
+        if support := family.support:
             self._say(readings.of_bounds(self.outcome_name_, *support.ends, len(y)))
         return family
 
-    def _say_far_outcomes(self, values: np.ndarray, y: pd.Series) -> None:
-        """Only a heap too large for a part of its own. `_family_for` says the others."""
-        if self._infers_values and (heap := heaped_code(values)).any() and not far_outcomes(values).any():
-            self._say(readings.of_far_outcomes(str(y.name), values[heap].tolist(), False), y.index[heap])
+    def _read_far_part(self, data: Data) -> np.ndarray:
+        """The rows that get a part of their own. A heap that gets none may still be a code."""
+        none = np.zeros(len(data), bool)
+        if not self._infers_values:
+            return none
+        far = far_part(data.table, data.y / np.exp(data.offset))
+        far = far if np.ptp(data.y[~far]) else none
+        self._say_far(data.table, data.y, far, adopted=True)
+        self._say_far(data.table, data.y, heaped(data.y) & ~far, adopted=False)
+        return far
+
+    def _suspect_outcomes(self, table: Table) -> None:
+        """`_family_for` reads them."""
 
 
 class Classifier(ClassifierMixin, Model):
@@ -133,6 +145,13 @@ class Classifier(ClassifierMixin, Model):
         self.classes_, codes = read_classes(y, self._takes_many_classes)
         self.y_center_, self.y_scale_ = 0.0, 1.0
         return codes
+
+    def _outcomes_as_numbers(self) -> list[np.ndarray]:
+        """Classes have no order, so each of the commonest is compared with the rest."""
+        commonest = np.argsort(-np.bincount(self.outcome_.astype(int)), kind="stable")
+        return [
+            1.0 * (self.outcome_ == k) for k in commonest[: 1 if len(commonest) == 2 else COMPARED_CLASSES]
+        ]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

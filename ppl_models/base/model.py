@@ -20,12 +20,13 @@ from ..data.absent import NotKept
 from ..data.columns import without_codes
 from ..data.declarations import declares_independence, group_column, is_auto, read_codes, table_without
 from ..data.design import Design
-from ..data.far import codes_in, with_gaps_for
 from ..data.filled import FilledDesign
-from ..data.folds import originals
-from ..data.groups import Groups, find_subjects
+from ..data.groups import Groups
 from ..data.outcomes import as_series
 from ..data.readings import Reading, ReadingWarning
+from ..data.readings.codes import find_codes, with_gaps_for
+from ..data.readings.copies import originals
+from ..data.readings.subjects import find_subjects
 from ..data.sample import Data, log_exposure, read_weights
 from ..data.tables import Table, as_frame, read_table
 from ..families.distributions import Rows
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 MIN_ROWS = 3
 # Besides tables, the fitted attributes that have a value for each source or target row.
-BY_ROW = ("for_loo_", "outcome_", "sample_weight_", "target_weight_", "row_weights_", "held_out_")
+BY_ROW = ("for_loo_", "outcome_", "sample_weight_", "target_weight_", "row_weights_", "held_out_", "copies_")
 
 
 def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
@@ -71,6 +72,7 @@ class Model(BaseEstimator):
     y_center_, y_scale_ : how the outcome was standardized; 0 and 1 for classifiers.
     posterior_ : posterior draws, or None for a point estimate.
     readings_ : what it inferred about the study, or as a textbook estimator only suspects.
+    copies_ : 2 × copies: the position of each row that it takes for a copy, and of its original.
     left_out_ : the positions of any training rows whose far outcomes do not move the coefficients.
     """
 
@@ -78,6 +80,7 @@ class Model(BaseEstimator):
     left_out_: tuple[int, ...] = ()
     sample_weight_: np.ndarray | None = None
     groups_: Groups | None = None
+    copies_: np.ndarray | None = None
     exposure_position_: int | None = None
     readings_: tuple[Reading, ...] = ()
     # Whether it may act on evident codes, copies and subjects. A textbook estimator only warns of them.
@@ -221,16 +224,17 @@ class Model(BaseEstimator):
         table, y, self.sample_weight_ = self._read_declared(self._with_groups_as_levels(X), y, sample_weight)
         if len(table) < MIN_ROWS:
             raise ValueError(f"X has {len(table)} sample(s), and a fit needs at least {MIN_ROWS} rows.")
+        self.outcome_, self.outcome_name_ = self._read_outcome(y), str(y.name)
         table = self._read_codes(table)
-        self.design_ = self._fit_design(table)
-        self.training_, self.outcome_name_ = table.without_labels(), str(y.name)
-        self.outcome_ = self._read_outcome(y)
+        self.design_, self.training_ = self._fit_design(table), table.without_labels()
+        self._suspect_outcomes(table)
         self.n_features_in_ = len(table.columns)
         if table.named:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         self.exposure_position_ = self._named_position(table, "exposure")
+        has_copies = self._read_copies(table)
         data = self._training_data(table)
-        self.groups_ = self._read_groups(data)
+        self.groups_ = self._read_groups(data, has_copies)
         return replace(data, group=self.groups_.training_codes(data.table)) if self.groups_ else data
 
     def _read_declared(
@@ -258,12 +262,20 @@ class Model(BaseEstimator):
         if not is_auto(vars(self).get("missing", "auto")):
             return table
         ordinary = Model._predictor_positions(self, table)
-        if not (codes := {j: own for j, own in codes_in(table).items() if j in ordinary}):
+        rows = slice(None) if self.sample_weight_ is None else self.sample_weight_ > 0
+        found = find_codes(table.select(ordinary)[rows], [y[rows] for y in self._outcomes_as_numbers()])
+        if not (codes := {ordinary[j]: own for j, own in found.items()}):
             return table
         coded = np.any([np.isin(table.values[:, j], own) for j, own in codes.items()], axis=0)
         named = {table.names[j]: own for j, own in codes.items()}
         self._say(readings.of_codes(named, int(coded.sum()), self._infers), table.row_labels[coded])
         return with_gaps_for(table, codes) if self._infers else table
+
+    def _outcomes_as_numbers(self) -> list[np.ndarray]:
+        return [self.outcome_]
+
+    def _suspect_outcomes(self, table: Table) -> None:
+        """Warn of far outcomes that the model takes as given."""
 
     def _fit_design(self, table: Table) -> Design:
         weight, positions = self.sample_weight_, self._predictor_positions(table)
@@ -273,19 +285,29 @@ class Model(BaseEstimator):
             return Design.fit(table, positions, self._takes_gaps)
         return FilledDesign.around(Design.fit(table, positions, takes_gaps=True), table, coded)
 
-    def _read_groups(self, data: Data) -> Groups | None:
-        """The named groups, or evident subjects. It also says which rows are copies."""
+    def _read_copies(self, table: Table) -> bool:
+        """Whether there are any. A textbook estimator merges none, and its named groups allow for them."""
+        self.copies_ = np.empty((2, 0), int)
+        is_grouped = self._named_position(table, "groups") is not None
+        if declares_independence(vars(self).get("groups")) or (is_grouped and not self._infers):
+            return False
+        original = originals(table, self.outcome_)
+        if len(copies := np.flatnonzero(original != np.arange(len(table)))):
+            self._say(readings.of_copies(len(copies), self._infers))
+        if self._infers:
+            self.copies_ = np.array([copies, original[copies]])
+        return len(copies) > 0
+
+    def _read_groups(self, data: Data, has_copies: bool) -> Groups | None:
+        """The named groups, or evident subjects."""
         if declares_independence(vars(self).get("groups")):
             return None
         named = self._named_position(data.table, "groups")
-        copies = np.count_nonzero(originals(self.training_, self.outcome_) != np.arange(len(self.outcome_)))
-        if copies and (self._infers or named is None):
-            self._say(readings.of_copies(int(copies), self._infers))
         if named is not None:
             if len((groups := Groups.fit(data.table, (named,))).keys) < 2:
                 raise ValueError(f"The column {data.table.names[named]!r} must have two or more groups.")
             return groups
-        if (self._infers or not copies) and (subjects := find_subjects(data.table, data.y)):
+        if (self._infers or not has_copies) and (subjects := find_subjects(data.table, data.y)):
             names = data.table.select(subjects.positions).names
             self._say(readings.of_subjects(names, len(data), self._infers))
             return subjects if self._infers else None
@@ -302,9 +324,12 @@ class Model(BaseEstimator):
 
     def _originals(self) -> np.ndarray:
         """For each training row, the row that the model takes it to be a copy of, or itself."""
-        if not self._infers_dependence:
-            return np.arange(len(self.outcome_))
-        return originals(self.training_, self.outcome_)
+        if self.copies_ is None and self._infers_dependence:  # files before format 4 do not hold them
+            return originals(self.training_, self.outcome_)
+        original = np.arange(len(self.outcome_))
+        if self.copies_ is not None:
+            original[self.copies_[0]] = self.copies_[1]
+        return original
 
     def _training_data(self, table: Table | None = None) -> Data:
         """The training rows as `_fit` got them, but for their density ratio."""

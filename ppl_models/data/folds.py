@@ -2,42 +2,20 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from .groups import MIN_SUBJECTS, Groups, find_subjects
-from .tables import Table, find_sites, shuffled_rows
-
-RARE = 0.1  # the expected number of rows like this one, were the columns independent
-SURPRISE = 1e-3
+from .groups import MIN_SUBJECTS, Groups
+from .readings.copies import originals
+from .readings.subjects import find_subjects
+from .tables import Table, shuffled_rows
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and the rows to predict
 
 
-def originals(table: Table, y: np.ndarray) -> np.ndarray:
-    """For each row, the first row that it is a copy of, or itself.
-
-    Equal rows are copies if their values are too rare to meet by chance, and if rows with equal columns
-    share their outcome far more often than replicates of one design point would.
-    """
-    itself, site = np.arange(len(y)), find_sites(table.values)[0]
-    if site.max() == len(y) - 1:
-        return itself
-    kind, first = find_sites(np.column_stack([site, y]))
-    log_share = [_log_share(values) for values in (*table.values[first].T, y[first])]
-    rare = (np.sum(log_share, axis=0) < np.log(RARE / len(first)))[kind]
-    earlier = pd.Series(site).groupby(site).cumcount().to_numpy()
-    later, is_copy = rare & (earlier > 0), rare & (first[kind] != itself)
-    if not is_copy.any():
-        return itself
-    by_chance = np.mean(1 - (1 - np.exp(log_share[-1])[kind][later]) ** earlier[later])
-    # The cube root allows for outcomes that the columns predict well.
-    surprise = special.bdtrc(is_copy.sum() - 1, later.sum(), np.cbrt(by_chance))
-    return np.where(is_copy, first[kind], itself) if surprise < SURPRISE else itself
-
-
-def units(table: Table, y: np.ndarray, group: np.ndarray | None = None) -> np.ndarray:
+def units(
+    table: Table, y: np.ndarray, group: np.ndarray | None = None, original: np.ndarray | None = None
+) -> np.ndarray:
     """A code for each row, which copies and the rows of a named or an evident group share."""
-    original = originals(table, y)
+    original = originals(table, y) if original is None else original
     if group is None:
         distinct = np.unique(original)
         subjects: Groups | None = find_subjects(table[distinct], y[distinct])
@@ -77,8 +55,3 @@ def splits(
     fold = np.empty(len(y), int)
     fold[order] = deal_folds(None if unit is None else unit[order], len(y), count)
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(fold.max() + 1)]
-
-
-def _log_share(values: np.ndarray) -> np.ndarray:
-    codes = pd.factorize(values, use_na_sentinel=False)[0]
-    return np.log(np.bincount(codes) / len(codes))[codes]

@@ -1,16 +1,13 @@
-"""Bounds that an outcome evidently has, and predictive distributions that keep within them."""
+"""An outcome's bounds, and predictive distributions that keep within them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
+from ..data.readings.support import TIED_SHARE
 from .distributions import FromQuantiles, Predictive, Rows, floats
-
-TIED_SHARE = 0.02
-MAX_SCORE, MIN_TIED_SCORES = 10, 10
 
 
 @dataclass(frozen=True)
@@ -27,20 +24,6 @@ class Bounds:
     leak: float = 0.0
 
     @classmethod
-    def evident_in(cls, y: np.ndarray) -> Bounds:
-        """0, with 1 or 100 above it, where a normal sample of this size would have passed them.
-
-        A score of a few whole numbers also ends where many rows share its lowest or its highest value.
-        """
-        low = _lower_bound(y, [0.0])
-        high = _lower_bound(-y, [-1.0, -100.0] if y.min() >= 0 and np.isfinite(low[0]) else [-1.0, 0.0])
-        if y.min() in (0, 1) and y.max() <= MAX_SCORE and (y % 1 == 0).all():
-            many = max(TIED_SHARE * len(y), MIN_TIED_SCORES)
-            low = (float(y.min()), 0.0) if np.sum(y == y.min()) >= many else low
-            high = (-float(y.max()), 0.0) if np.sum(y == y.max()) >= many else high
-        return cls(low[0], -high[0], low[1], high[1], 1 / len(y))
-
-    @classmethod
     def declared(cls, low: float, high: float, y: np.ndarray) -> Bounds:
         return cls(low, high, _margin(y, low), _margin(-y, -high))
 
@@ -55,13 +38,6 @@ class Bounds:
 
     def around(self, inner: Predictive, mean: np.ndarray | None = None) -> Predictive:
         return Bounded(inner, self, mean) if self else inner
-
-
-def _lower_bound(y: np.ndarray, usual: list[float]) -> tuple[float, float]:
-    for bound in usual:
-        if bound <= y.min() and len(y) * special.ndtr((bound - y.mean()) / y.std()) > 1:
-            return bound, _margin(y, bound)
-    return -np.inf, 0.0
 
 
 def _margin(y: np.ndarray, low: float) -> float:

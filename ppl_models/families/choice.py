@@ -1,5 +1,7 @@
 """The family for an outcome: the one that the user named, with a part of their own for far values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -22,18 +24,10 @@ NAMED: dict[str, type[Family]] = {
 WITH_EXPOSURE = ("poisson", "negativebinomial", "gamma", "hurdle_gamma")
 
 
-def choose_family(
-    name: str,
-    auto: type[Family],
-    y: pd.Series,
-    weight: np.ndarray,
-    far: np.ndarray,
-    limits: tuple[float, float] | None,
-    has_exposure: bool,
-) -> Family:
-    """`auto` is the estimator's own default. With an exposure, that is the negative binomial or a gamma.
+def choose_family(name: str, auto: type[Family], y: pd.Series, far: np.ndarray, has_exposure: bool) -> Family:
+    """For all but the `far` outcomes.
 
-    The `far` outcomes get parts of their own. `limits` are the declared bounds, if any.
+    `auto` is the estimator's own default. With an exposure, that is the negative binomial or a gamma.
     """
     check_choice("family", name, ("auto", *NAMED))
     if has_exposure and name == "auto":
@@ -45,10 +39,18 @@ def choose_family(
         )
     kind = NAMED.get(name, auto)
     family = kind.for_outcome(y)  # far values must lie in the support too
-    if far.any():
-        family, usual = kind.for_outcome(y[~far]), y[~far]
-        for side in (far & (y < usual.min()), far & (y > usual.max())):
-            if side.any():
-                special = Special.of(y[side].to_numpy(), weight[side], float(y.median()))
-                family = TwoPart.around(family, special)
-    return family if limits is None else family.within(Bounds.declared(*limits, y.to_numpy()))
+    return kind.for_outcome(y[~far]) if far.any() else family
+
+
+def within_evident(family: Family, y: np.ndarray, limits: tuple[float, float]) -> Family:
+    """Any spike has a part of its own, so only the other outcomes say whether there is a mass at an end."""
+    if np.isinf(limits).all():
+        return family
+    return family.within(replace(Bounds.declared(*limits, family.factors(y)[0][2]), leak=1 / len(y)))
+
+
+def with_far_parts(family: Family, y: np.ndarray, weight: np.ndarray, far: np.ndarray) -> Family:
+    for side in (far & (y < y[~far].min()), far & (y > y[~far].max())):
+        if side.any():
+            family = TwoPart.around(family, Special.of(y[side], weight[side], float(np.median(y))))
+    return family

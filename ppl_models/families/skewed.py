@@ -75,7 +75,7 @@ class Skewed(Family):
 
     @classmethod
     def for_outcome(cls, y: pd.Series) -> Family:
-        return cls(float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()))
+        return cls(float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0))
 
     @property
     def support(self) -> Bounds:

@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ..data.far import far_outcomes
+from ..data.readings.far import chance_has_a_cause
+from ..data.tables import read_table
 from .base import Family
 from .bounds import Bounds
 from .discrete import Rounded
@@ -144,9 +145,7 @@ class Warped(Family):
         if counts[top] >= max(SPIKE_SHARE * len(y), SPIKE_RATIO * beside) and len(values) > MIN_DISTINCT:
             return TwoPart.around(cls.for_outcome(y[y != values[top]]), Special.exactly(float(values[top])))
         whole = (values % 1 == 0).all() and np.median(np.diff(values)) == 1 and len(values) <= len(y) / 2
-        return cls(
-            float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), Bounds.evident_in(y.to_numpy()), bool(whole)
-        )
+        return cls(float(y.mean()), float(y.std(ddof=0)), (0.0, 0.0), whole=bool(whole))
 
     @property
     def support(self) -> Bounds:
@@ -163,9 +162,13 @@ class Warped(Family):
         warp = Warp.best(x, super().response(y))
         warped = warp(super().response(y))
         low, high = np.quantile(warped, [0.05, 0.95]).tolist()
-        # A heavy tail would pull on the rows near it. Far values that are still here have a cause.
-        margin = (high - low) / 2 if high > low and not far_outcomes(y).any() else np.inf
-        return replace(self, warp=warp, fences=(low - margin, high + margin))
+        low, high = (low - (high - low) / 2, high + (high - low) / 2) if high > low else (-np.inf, np.inf)
+        # A heavy tail would pull on the rows near it, but outcomes that the columns account for are no tail.
+        low, high = (
+            side * np.inf if beyond.any() and chance_has_a_cause(read_table(x), beyond) else fence
+            for side, fence, beyond in [(-1, low, warped < low), (1, high, warped > high)]
+        )
+        return replace(self, warp=warp, fences=(low, high))
 
     @property
     def link_name(self) -> str:  # type: ignore[override]

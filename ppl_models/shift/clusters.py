@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import special
 
 from ..data.declarations import declares_independence
-from ..data.groups import Groups, find_subjects
+from ..data.groups import Groups
 from ..data.outcomes import as_series
+from ..data.readings.subjects import find_subjects
 from ..data.tables import Table
 from ..inference.clusters import unit_scores
 

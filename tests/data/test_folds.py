@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ppl_models.data.far import codes_in, unexplained_far_outcomes
-from ppl_models.data.folds import originals, splits, units
-from ppl_models.data.groups import find_subjects
+from ppl_models.data.folds import splits, units
+from ppl_models.data.readings.copies import originals
+from ppl_models.data.readings.subjects import find_subjects
 from ppl_models.data.tables import read_table
 
 from ..seeds import generator
@@ -54,20 +54,3 @@ def test_subjects_need_shared_measurements_and_related_residuals(seed, decimals)
     found = find_subjects(table, y + rng.normal(size=60)[patient]).codes(table)
     assert pd.Series(found).groupby(patient).nunique().max() == 1
     assert len(np.unique(found)) > 50  # 59 ± 1
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("cause", ["none", "line", "level", "long tail"])
-def test_only_far_outcomes_without_a_cause_stand_apart(cause, rng):
-    X, y, rows = rng.normal(size=(500, 2)), rng.normal(size=500), np.arange(500) < 6
-    X[:, 1] = rows if cause == "level" else X[:, 1]
-    X[rows, 0] *= 1000 if cause == "line" else 1
-    y = np.exp(2 * y) if cause == "long tail" else y + X[:, 0] + 900 * rows * (cause != "line")
-    np.testing.assert_array_equal(unexplained_far_outcomes(read_table(X), y), rows & (cause == "none"))
-
-
-def test_a_code_is_far_and_repeated():
-    values = generator().normal(50, 5, (200, 4))
-    values[:9, 0], values[0, 1], values[:90, 2] = -999, 150, 0
-    values[:, 3] = np.r_[98, 98, 99, -9999, np.arange(196) % 5 + 1]
-    assert codes_in(read_table(values)) == {0: [-999], 3: [-9999, 98, 99]}

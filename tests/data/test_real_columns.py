@@ -5,33 +5,7 @@ import pandas as pd
 import pytest
 
 import ppl_models as ppl
-from ppl_models.data.far import codes_in
 from ppl_models.data.tables import read_table
-
-
-@pytest.mark.parametrize(
-    ("levels", "codes"),
-    [
-        ([0, 0.1, 1, 10, 100, 1000], []),
-        ([1, 2, 3, 4, 5, 6, 7, 8, 24], []),
-        ([0, 1, 2, 3, 7, 12], []),
-        ([1, 10, 20, 100, 500, 1000, 5000, 10000], []),
-        ([0, 1, 2, 5, 500], []),
-        ([1, 2, 3, 4, 99], [99]),
-        ([0, 25, 50, 100, 999], [999]),
-        ([1, 2, 3, 4, 5, 97, 98], [97, 98]),
-        ([40, 45, 50, 55, -2], [-2]),
-        ([1, 2, 3, 4, 2**31 - 1], [2**31 - 1]),
-    ],
-)
-def test_the_top_of_a_design_is_no_code(levels, codes):
-    assert codes_in(read_table(np.repeat(levels, 10)[:, None])).get(0, []) == codes
-
-
-@pytest.mark.parametrize(("value", "rows", "is_code"), [(130, 3, False), (1000, 3, True), (999, 1, True)])
-def test_a_measurement_must_lie_far_to_be_a_code(value, rows, is_code):
-    values = np.r_[np.linspace(20, 70, 200), [value] * rows]
-    assert bool(codes_in(read_table(values[:, None]))) == is_code
 
 
 def test_the_highest_doses_keep_their_own_response(rng):

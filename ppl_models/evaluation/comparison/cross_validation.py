@@ -15,8 +15,9 @@ from ...base.protocols import unwrap
 from ...base.refitting import Sample, fit_copy
 from ...core.notices import held_warnings, progress, warn
 from ...core.options import check_count
-from ...data.folds import Split, originals, splits, units
+from ...data.folds import Split, splits, units
 from ...data.readings import ReadingWarning
+from ...data.readings.copies import originals
 from ...data.tables import Table, read_table
 from .pointwise import score_rows
 from .truth import Truth
@@ -38,7 +39,8 @@ class Dependence:
             table = read_table(np.arange(len(y))[:, None])
         if independent:
             return cls(table, np.arange(len(y)), np.arange(len(y)))
-        return cls(table, originals(table, y), units(table, y, group))
+        original = originals(table, y)
+        return cls(table, original, units(table, y, group, original))
 
     @property
     def copies(self) -> int:

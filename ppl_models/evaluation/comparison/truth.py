@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.notices import listed
 from ...data.outcomes import read_numbers
-from ...families.bounds import TIED_SHARE
+from ...data.readings.support import TIED_SHARE
 
 
 @dataclass(frozen=True, eq=False)

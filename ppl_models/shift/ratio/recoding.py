@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.columns import Column
-from ...data.folds import originals
+from ...data.readings.copies import originals
 from ...data.sample import evidence_weights
 from ...data.tables import Table, find_sites
 

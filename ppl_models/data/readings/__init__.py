@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.notices import listed
+from ...core.notices import listed
 
 
 @dataclass(frozen=True)
