@@ -53,6 +53,23 @@ def test_intervals_are_bell_and_mccaffreys(stream, rows, groups, spread, confide
     np.testing.assert_allclose(intervals(X, y, weight, unit, confidence), expected, rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("weighted", "grouped", "expected"),
+    [
+        (False, True, [[0.80443400, 1.16084428], [-0.04300337, 0.02259298], [-0.08330798, 0.61753677]]),
+        (True, True, [[0.63820649, 1.34898540], [-0.05052856, 0.03313692], [-0.34806439, 0.78273187]]),
+        (True, False, [[0.50473184, 1.48246005], [-0.04448705, 0.02709542], [-0.16096649, 0.59563397]]),
+    ],
+)
+def test_intervals_are_estimatrs(weighted, grouped, expected):
+    # R's estimatr 1.0.6: lm_robust(y ~ a + b, weights = w, clusters = id), with id = i where ungrouped.
+    i = np.arange(30)
+    X, y = np.c_[np.sin(i), (i % 7) ** 2], np.cos(i**2) + np.sin(i)
+    found = intervals(X, y, 1 + i % 4 if weighted else None, np.floor(i**0.5) if grouped else None, 0.95)
+    np.testing.assert_allclose(found, expected, atol=1e-8)
+
+
 def test_a_slope_beside_the_groups_indicators_is_the_textbooks(rng):
     unit, weight, y = np.arange(60) % 6, rng.lognormal(0, 1, 60), rng.normal(size=60)
     X = np.c_[rng.normal(size=60), np.eye(6)[unit, 1:]]
