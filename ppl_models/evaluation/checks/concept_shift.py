@@ -76,7 +76,8 @@ def _one_of_each_unit(
 def _left_out_residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Of a ridge regression, under the penalty that makes them least."""
     # Only with a named score does it keep predictions, and not their squared errors.
-    ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True).fit(x, y)
+    ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", gcv_mode="svd", store_cv_results=True)
+    ridge.fit(x, y)
     return y - ridge.cv_results_[:, np.searchsorted(PENALTIES, ridge.alpha_)]
 
 

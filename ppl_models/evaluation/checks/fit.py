@@ -17,7 +17,7 @@ from .findings import Finding
 
 MAX_R_HAT = 1.01
 MIN_EFFECTIVE_DRAWS = 400
-MAX_LOO_ROWS = 1_000
+MAX_LOO_ROWS, TAILS_PER_BLOCK = 1_000, 50
 MAX_GROUP_EFFECTS = 20  # among thousands, some R-hat would pass the limit by chance
 MIN_SWAY = 0.5  # of a parameter's posterior standard deviation, or of its variance
 
@@ -94,18 +94,23 @@ def _influence(model: Fitted, posterior: Draws) -> Finding:
         log_likelihood = power[rows[block]] * model.log_likelihood(rows[block])
         # A covariance with a row's log likelihood is the change in a posterior mean that the row brings.
         sway = np.abs(moments.T @ log_likelihood.reshape(posterior.size, -1)).max(axis=0, initial=0)
-        found.append([loo_weights(log_likelihood)[1], sway])
-    k, sway = np.hstack(found)
+        # ArviZ fits one row's tail at a time. Heavy ones are among the weights that vary most.
+        fitted = ~(sway < MIN_SWAY)
+        fitted[np.argsort(log_likelihood.var(axis=(0, 1)))[-TAILS_PER_BLOCK:]] = True
+        found.append([rows[block][fitted], loo_weights(log_likelihood[..., fitted])[1], sway[fitted]])
+    rows, k, sway = map(np.concatenate, zip(*found, strict=True))
     high, largest = ~(k <= limit), float(k.max())
     swaying = high & (np.isnan(k) | ~(sway < MIN_SWAY))
     message = f"The rows' largest Pareto k is {largest:.2f}; above {limit:.2g}, one row sways the fit."
     if np.isnan(largest):
-        message = f"Pareto k is undefined in {np.isnan(k).sum():,} rows, so their influence is unknown."
+        message = (
+            f"Pareto k is undefined in {np.isnan(k).sum():,} rows or more, so their influence is unknown."
+        )
     elif high.any() and not swaying.any():  # as at the end of any flexible curve
         message = f"The rows' largest Pareto k is {largest:.2f}, but those rows sway only the fit near them."
         return Finding("pareto_k", "note", largest, message, "Prefer cv=10 to cv='loo'.")
     advice = f"Check the rows at positions {listed(rows[swaying])} for errors, and prefer cv=10 to cv='loo'."
-    return Finding.check("pareto_k", swaying.any(), largest, message, advice)
+    return Finding.check("pareto_k", bool(swaying.any()), largest, message, advice)
 
 
 def _varying_draws(posterior: Draws, group_effects: int) -> np.ndarray:

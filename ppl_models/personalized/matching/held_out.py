@@ -76,10 +76,8 @@ class HeldOutModel(PerRowModel):
             "The coefficients are point estimates.",
         ]
         if isinstance(self, Regressor):
-            fitting.append(
-                "That likelihood has normal noise. The t was then fitted to held-out residuals. It widens "
-                "where a covariate is missing, new or out of range."
-            )
+            fitting.append("The fit took the noise as normal. The t was then fitted to held-out residuals.")
+            fitting.append("Its scale is wider in a row whose covariates are missing, new or out of range.")
         inputs = [f"u = ({joined(covariates)})"] if covariates else []
         return {"Model": [*law, *inputs, *own["Model"]], "Penalties": own["Penalties"], "Fitting": fitting}
 
