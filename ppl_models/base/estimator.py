@@ -82,6 +82,7 @@ class FamilyRegressor(Regressor):
     family: str
     exposure: str | int | None
     bounds: Limits
+    _has_slopes: ClassVar[bool] = True  # whether it reports effects, besides predicting
 
     def _family_for(self, data: Data, auto: type[Family]) -> Family:
         y = pd.Series(data.y, data.table.row_labels, name=self.outcome_name_)
@@ -102,7 +103,7 @@ class FamilyRegressor(Regressor):
         none = np.zeros(len(data), bool)
         if not self._infers_values:
             return none
-        far = far_part(data.table, data.y / np.exp(data.offset))
+        far = far_part(data.table, data.y / np.exp(data.offset), self._has_slopes)
         far = far if np.ptp(data.y[~far]) else none
         self._say_far(data.table, data.y, far, adopted=True)
         self._say_far(data.table, data.y, heaped(data.y) & ~far, adopted=False)

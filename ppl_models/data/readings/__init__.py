@@ -81,6 +81,6 @@ def of_far_outcomes(outcome: str, values: Sequence[float], adopted: bool) -> Rea
     seen, rest = f"The outcome {outcome!r} is far from all others", f", with {listed(sorted(set(values)))}."
     advice = "If the value is a code for missing, drop those rows."
     if adopted:
-        rest += " Those rows count in the mean, and move no slope."
+        rest += " Those rows get a part of their own, which counts in the mean and moves no slope."
         advice += " To fit them with the rest, pass missing={}."
     return Reading("gross_outcomes", len(values), adopted, seen, rest, advice)

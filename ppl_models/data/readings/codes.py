@@ -12,6 +12,7 @@ MAX_CODES = 3  # at each end of a column
 CODED_ROWS = 100  # of each candidate, that join the sample
 EDGE = 0.2  # the share of a column's rows that show where its curve is heading
 OWN_LEVEL = 1 / 3  # how far the rows with a gap may differ from the others, in the column's own effect
+TURN = 0.1  # the chance that a curve turns within the gap, and so ends up anywhere
 
 
 @dataclass(frozen=True)
@@ -120,11 +121,12 @@ def _evidence(fit: PlainFit, j: int, given: np.ndarray, gaps: np.ndarray, apart:
     effect = term[usual].var()
     variance = (fit.noise + effect) / rows.sum() + fit.noise / inside.sum() + OWN_LEVEL**2 * effect
     # As multiples of the rise at the edge: from levelling off there, to a line all the way, evenly.
-    reach = np.geomspace(values[inside].max() - centre, values[rows].mean() - centre, 60)
-    reach /= values[edge].mean() - centre
+    reach = np.geomspace(1, (values[rows].mean() - centre) / (values[inside].max() - centre), 60)
     doubt = reach**2 * fit.noise * (1 / edge.sum() - 1 / inside.sum())
-    as_number = _log_normal(level - reach * rise, variance + doubt) + np.log(reach / reach.mean())
-    return float(_log_normal(level, variance)) - averaged(as_number)
+    goes_on = averaged(_log_normal(level - reach * rise, variance + doubt) + np.log(reach / reach.mean()))
+    turns = _log_normal(level, variance + doubt[-1] + (reach[-1] * rise) ** 2)
+    as_number = np.logaddexp(np.log1p(-TURN) + goes_on, np.log(TURN) + turns)
+    return float(_log_normal(level, variance) - as_number)
 
 
 def _log_normal(error: np.ndarray | float, variance: np.ndarray | float) -> np.ndarray:

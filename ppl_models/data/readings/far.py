@@ -14,14 +14,18 @@ GAP_DENSITY = 0.1  # of the logarithm of that ratio, for a part that has nothing
 LOG_ODDS = np.array([-2.8, -1.4, -0.7, -0.35, 0.35, 0.7, 1.4, 2.8])[:, None]  # for a standard deviation
 
 
-def far_part(table: Table, y: np.ndarray) -> np.ndarray:
-    """The rows beyond a gap, from the outermost gap inward, until the columns account for some."""
+def far_part(table: Table, y: np.ndarray, has_slopes: bool = True) -> np.ndarray:
+    """The rows beyond a gap, from the outermost gap inward, until the columns account for some.
+
+    Slopes would leave out what a column does to the part's chance or size, so there it may do nothing. A
+    model that only predicts learns that chance, and needs no part only if the plain fit reaches the rows.
+    """
     far, centred = np.zeros(len(y), bool), y - np.median(y)
     gaps = gaps_in_tail(y)
     for side in (1, -1):
         for gap in gaps:
             rows = (side * centred > gap) & ~far
-            if rows.any() and _have_a_cause(table, y, rows, np.abs(centred) < gap):
+            if rows.any() and _have_a_cause(table, y, rows, np.abs(centred) < gap, has_slopes):
                 break
             far |= rows
     return far
@@ -74,16 +78,23 @@ def chance_has_a_cause(table: Table, rows: np.ndarray) -> bool:
     return bool(evidence > STRONG)
 
 
-def _have_a_cause(table: Table, y: np.ndarray, rows: np.ndarray, usual: np.ndarray) -> bool:
-    """Whether the columns say which rows are far, or how far, or the plain fit reaches them by itself."""
-    if chance_has_a_cause(table[rows | usual], rows[rows | usual]):
-        return True
+def _have_a_cause(table: Table, y: np.ndarray, rows: np.ndarray, usual: np.ndarray, has_slopes: bool) -> bool:
     order = in_own_order(table, y)
+    order = order[(rows | usual)[order]]
     far, others = order[rows[order]][:MAX_ROWS], order[usual[order]][:MAX_ROWS]
-    if PlainFit.of_ranks(table[far], y[far]).evidence > STRONG:
+    if chance_has_a_cause(table[order], rows[order]) and (has_slopes or _are_foreseen(table, rows, order)):
+        return True
+    if has_slopes and PlainFit.of_ranks(table[far], y[far]).evidence > STRONG:
         return True
     line = _line(table.values[others], y[others], table.values[far])
     return bool(np.mean(np.abs(y[far] - line) < np.abs(y[far] - y[others].mean()) / 2) >= 0.5)
+
+
+def _are_foreseen(table: Table, rows: np.ndarray, order: np.ndarray) -> bool:
+    """Whether the plain fit takes these rows for far, more likely than not."""
+    order = order[: MAX_ROWS + np.flatnonzero(rows[order])[:MIN_TAIL][-1]]  # with some of them, however rare
+    chance = rows[order].mean() + PlainFit.of(table[order], 1.0 * rows[order]).fitted
+    return bool(chance[rows[order]].mean() > 0.5)
 
 
 def _line(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -52,6 +52,8 @@ class ShiftRegressor(Stacked, FamilyRegressor):
         For the folds, the inducing points and the trees.
     """
 
+    _has_slopes = False
+
     def __init__(
         self,
         *,
