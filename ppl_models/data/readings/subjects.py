@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..groups import MIN_SUBJECTS, Groups
-from ..tables import Table, find_sites
-from .evidence import MAX_ROWS, PlainFit, in_own_order, is_clear
+from ..tables import Table, find_sites, shuffled_rows
+from .evidence import MAX_ROWS, PlainFit, is_clear
 
 MIN_ROWS_EACH, MAX_ROWS_EACH = 1.5, 50  # the second is of those that join a sample
 SCREENED_ROWS, MAX_TIED_COLUMNS, MAX_CANDIDATES = 20_000, 30, 3
@@ -19,9 +19,9 @@ def find_subjects(table: Table, y: np.ndarray) -> Groups | None:
     candidates = dict(islice(((key, each) for key, each in proposed if each is not None), MAX_CANDIDATES))
     if not candidates:
         return None
-    order, evidence = in_own_order(table, y), {}
+    evidence = {}
     for positions, subject in candidates.items():
-        rows = order if len(order) <= MAX_ROWS else order[_whole_subjects(subject[order])]
+        rows = np.arange(len(y)) if len(y) <= MAX_ROWS else _whole_subjects(table, y, positions, subject)
         fit = PlainFit.of_ranks(table[rows], y[rows])
         evidence[positions] = fit.evidence_of_groups(pd.factorize(subject[rows])[0]) if fit.noise else 0.0
     best = max(evidence, key=evidence.__getitem__)
@@ -55,15 +55,21 @@ def _subjects(values: np.ndarray) -> np.ndarray | None:
     codes = [pd.factorize(each, use_na_sentinel=False)[0] for each in values.T]
     if not (_is_irregular(values[:, 0]) if len(codes) == 1 else _tie_together(*codes)):
         return None
-    subject = find_sites(values)[0]
+    subject = codes[0] if len(codes) == 1 else find_sites(values)[0]
     return subject if _are_many(subject) and subject.max() < len(subject) / MIN_ROWS_EACH else None
 
 
-def _whole_subjects(subject: np.ndarray) -> np.ndarray:
-    """The positions of the first subjects' rows."""
-    subject = pd.factorize(subject)[0]
-    rows = np.flatnonzero(pd.Series(subject).groupby(subject).cumcount() < MAX_ROWS_EACH)
-    return rows[np.argsort(subject[rows], kind="stable")[:MAX_ROWS]]
+def _whole_subjects(
+    table: Table, y: np.ndarray, positions: tuple[int, ...], subject: np.ndarray
+) -> np.ndarray:
+    """The rows of a sample of subjects, which follows their values and not the order of the rows."""
+    member = np.empty(subject.max() + 1, int)
+    member[subject] = np.arange(len(subject))
+    order = np.random.default_rng(0).permutation(np.lexsort(table.values[np.ix_(member, positions)].T))
+    taken = np.minimum(np.bincount(subject), MAX_ROWS_EACH)[order].cumsum() <= MAX_ROWS
+    rows = np.flatnonzero(np.isin(subject, order[taken]))
+    rows = rows[shuffled_rows(table[rows], y[rows], np.random.default_rng(0))]
+    return rows[pd.Series(rows).groupby(subject[rows]).cumcount() < MAX_ROWS_EACH]
 
 
 def _ties(codes: np.ndarray) -> int:
