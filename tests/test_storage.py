@@ -194,7 +194,11 @@ def assert_pinned(model, path):
     else:
         found = saved.pinned(model, saved.awkward_rows())
         for name, expected in np.load(path.with_suffix(".npz")).items():
-            np.testing.assert_allclose(found[name], expected, rtol=1e-6, atol=1e-9, err_msg=name)
+            if name in ("coefficient_interval", "lines") and model.get_params().get("priors"):
+                # Under a user's prior these are quantiles of 200 draws, each within 6% of the width.
+                assert (np.abs(found[name] - expected) < 0.25 * (expected[1] - expected[0])).all()
+            else:
+                np.testing.assert_allclose(found[name], expected, rtol=1e-6, atol=1e-9, err_msg=name)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -107,6 +107,19 @@ class Family:
         """What to call each factor's coefficients: "" for the main one, and None if they are not reported."""
         return [""]
 
+    def with_exposure(self, log_exposure: np.ndarray) -> Family:
+        """The family for training rows with these exposures."""
+        return self
+
+    def offsets(self, log_exposure: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """What to add to the linear predictors with these moments, so that the mean follows the exposure.
+
+        A factor's offset may depend on the later factors' moments, so those are fitted first.
+        """
+        offsets = np.zeros(means.shape)
+        offsets[0] = log_exposure
+        return offsets
+
     def with_factors(self, fitted: list[Family]) -> Family:
         return fitted[0]
 

@@ -105,6 +105,7 @@ class TwoPart(Family):
 
     usual: Family
     special: Special
+    typical_exposure: float | None = None  # its log, where the chance of a zero follows the exposure
 
     @classmethod
     def around(cls, usual: Family, special: Special) -> TwoPart:
@@ -142,6 +143,23 @@ class TwoPart(Family):
     @property
     def factor_labels(self) -> list[str | None]:
         return [*self.usual.factor_labels, "zero" if self.special == Special.exactly(0.0) else None]
+
+    def with_exposure(self, log_exposure: np.ndarray) -> Family:
+        typical = float(np.log(np.mean(np.exp(log_exposure)))) if self.factor_labels[-1] == "zero" else None
+        return replace(self, usual=self.usual.with_exposure(log_exposure), typical_exposure=typical)
+
+    def offsets(self, log_exposure: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """The odds against a zero are proportional to the exposure, and the amounts make up the rest."""
+        offsets = np.zeros(means.shape)
+        offsets[:-1] = self.usual.offsets(log_exposure, means[:-1], variances[:-1])
+        if self.typical_exposure is not None:
+            offsets[-1] = self.typical_exposure - log_exposure
+            typical, own = (
+                Bernoulli().predictive(eta, variances[-1], np.ones(1)).log_probabilities()[0]
+                for eta in (means[-1], means[-1] + offsets[-1])
+            )
+            offsets[0] += typical - own
+        return offsets
 
     def with_factors(self, fitted: list[Family]) -> Family:
         return replace(self, usual=self.usual.with_factors(fitted[:-1]), shape=fitted[0].shape)

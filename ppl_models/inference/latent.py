@@ -27,29 +27,22 @@ class Latent:
         shift, own, kept = self._group_moments(len(inputs), group)
         for rows, block in inputs.blocks():
             for output in range(expansion.outputs):
-                design = expansion.design(block, expansion.levers(block, output))
+                design = expansion.design(block, expansion.columns(block, output))
                 mean[output, rows] = design @ self.mean
                 spread = spread_of(design, self.root)
                 variance[output, rows] = np.einsum("ij,ij->i", spread, spread)
             variance[:, rows] += expansion.leftover(block)
         return self.origin[:, None] + mean + shift, kept * variance + own
 
-    def draw(
-        self, inputs: Inputs, group: np.ndarray | None, weights: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean; outputs × draws × rows under draws × weights; and the variance that no draw carries."""
+    def draw_weights(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws × weights."""
+        return self.mean + rng.standard_normal((count, len(self.mean))) @ self.root.T
+
+    def predictors(self, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+        """Outputs × draws × rows under draws × weights, without the groups' effects."""
         expansion = self.expansion
-        mean, own, kept = self._group_moments(len(inputs), group)
-        mean = mean + self.origin[:, None] + expansion.predictor(inputs, self.mean)
-        draws = np.empty((expansion.outputs, len(weights), len(inputs)))
-        for output in range(expansion.outputs):
-            design = expansion.design(inputs, expansion.levers(inputs, output))
-            draws[output] = mean[output] + (weights - self.mean) @ design.T * np.sqrt(kept[output])
-        # A known group's effect has learned from its rows, so it is drawn like the weights.
-        drawn = own * (kept < 1)
-        if drawn.any():
-            draws += np.sqrt(drawn)[:, None] * rng.standard_normal(draws.shape)
-        return mean, draws, kept * expansion.leftover(inputs) + own - drawn
+        designs = (expansion.design(inputs, expansion.columns(inputs, k)) for k in range(expansion.outputs))
+        return self.origin[:, None, None] + np.array([weights @ design.T for design in designs])
 
     def _group_moments(
         self, rows: int, group: np.ndarray | None

@@ -15,8 +15,8 @@ def clusters(
     fit: Laplace, sequence: np.ndarray | None, residuals: np.ndarray | None = None
 ) -> np.ndarray | None:
     """The groups; or runs of rows, if the residuals are autocorrelated along the rows' `sequence`."""
-    if fit.group is not None or sequence is None:
-        return fit.group
+    if fit.data.group is not None or sequence is None:
+        return fit.data.group
     order = np.argsort(sequence, kind="stable")
     residuals = (fit.residuals() if residuals is None else residuals)[0, order].clip(-3, 3)
     residuals -= residuals.mean()
@@ -26,8 +26,8 @@ def clusters(
 
 
 def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | None = None) -> np.ndarray:
-    """Independent units × terms: each one's pull on the constants, corrected for what the fit absorbed."""
-    by_row, rows = _by_row(fit, residuals), len(fit.y)
+    """Independent units × terms: each one's score for the constants, corrected for what the fit absorbed."""
+    by_row, rows = _by_row(fit, residuals), len(fit.data)
     if cluster is None:
         return by_row / np.sqrt(max(1 - fit.freedom / fit.fitted.size, 0.2))
     count = len(np.unique(cluster))
@@ -41,8 +41,8 @@ def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | Non
 def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:
     """For each term, the variance of its score over what the model expects, and at least 1."""
     expected = fit.information()
-    if fit.group is not None:
-        expected -= np.square(fit.by_group[1][:, : len(expected)]).sum(axis=0)
+    if fit.data.group is not None:
+        expected -= np.square(fit.effect_design[:, : len(expected)]).sum(axis=0)
     return np.maximum(np.square(scores(fit, cluster)).sum(axis=0) / (expected + 1e-9), 1)
 
 
@@ -58,42 +58,42 @@ def widened_root(
     expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
     own = root[:terms, :terms]
     uneven = cluster is None and fit.family.may_be_overdispersed  # a class's noise follows from its mean
-    pulls = (_held_out(fit, residuals, variance) if uneven else scores(fit, cluster, residuals)) @ own
-    excess = pulls.T @ pulls + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
-    noise = np.square(np.square(pulls).sum(axis=1)).sum()
+    score = (_held_out(fit, residuals, variance) if uneven else scores(fit, cluster, residuals)) @ own
+    excess = score.T @ score + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
+    noise = np.square(np.square(score).sum(axis=1)).sum()
     trust = max(1 - noise / (np.square(excess).sum() + 1e-12), 0)
-    if (uneven or weighted or cluster is not None) and len(pulls) > 2 * terms:
+    if (uneven or weighted or cluster is not None) and len(score) > 2 * terms:
         trust = 1.0
     factors, rotation = np.linalg.eigh(np.eye(terms) + trust * excess)
     factors = factors.clip(min=0.5 if weighted and cluster is None else 1)
     root[:terms, :terms] = linalg.rq(own @ rotation * np.sqrt(factors), mode="r")
-    for (part, place), effect in zip(expansion.placed(), _part_effects(fit, cluster, residuals), strict=True):
+    for (part, place), effect in zip(expansion.placed(), part_effects(fit, cluster, residuals), strict=True):
         # A part cannot be less certain than its prior.
-        share = np.square(root[place, place]).sum() / (part.rank * part.variance)
+        share = min(np.square(root[place, place]).sum() / (part.rank * part.variance), 1)
         root[:, place] *= np.sqrt(1 / (share + (1 - share) / (1 + trust * max(effect - 1, 0))))
     return root
 
 
 def _by_row(fit: Laplace, residuals: np.ndarray | None) -> np.ndarray:
-    return (fit.pulls(residuals).T[:, :, None] * fit.inputs.x[:, None]).reshape(len(fit.y), -1)
+    return (fit.scores(residuals).T[:, :, None] * fit.data.inputs.x[:, None]).reshape(len(fit.data), -1)
 
 
 def _held_out(fit: Laplace, residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The rows' scores, each with the residual that it would have outside the fit."""
     held, rows = residuals.copy(), slice(variance.shape[1])
-    information = np.square(fit.solved.root[..., rows]).sum(axis=1)
+    information = fit.working[rows].information
     held[:, rows] *= np.minimum(1 + variance * information, 1 / (1 - MAX_LEVERAGE))
     return _by_row(fit, held)
 
 
-def _part_effects(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray) -> list[float]:
+def part_effects(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray) -> list[float]:
     """The design effect of each part's leading features."""
-    effects, pulls, masses = [], fit.pulls(residuals), np.square(fit.solved.root).sum(axis=1)
-    rows, block = next(fit.inputs.blocks())
+    effects, score, masses = [], fit.scores(residuals), fit.working.information
+    rows, block = next(fit.data.inputs.blocks())
     unit = np.arange(len(block)) if cluster is None else cluster[rows]
     for part in fit.expansion.parts:
         output, column = divmod(part.term, fit.expansion.width)
         columns = block.features(part.basis)[:, : min(part.rank, LEADING)] * block.x[:, [column]]
-        found = sum(np.square(np.bincount(unit, each * pulls[output, rows])).sum() for each in columns.T)
+        found = sum(np.square(np.bincount(unit, each * score[output, rows])).sum() for each in columns.T)
         effects.append(found / (masses[output, rows] @ np.square(columns).sum(axis=1) + 1e-300))
     return effects

@@ -11,7 +11,7 @@ from scipy.special import expit
 import ppl_models as ppl
 from comparisons.personalized import bayesian, bayesian_checks
 from comparisons.personalized.simulations import constant, thresholds
-from ppl_models.personalized.bayesian import training
+from ppl_models.personalized.bayesian import terms
 
 from ..seeds import generator, seed_of
 
@@ -162,7 +162,7 @@ def test_one_dates_shock_is_not_forecast_as_a_trend(rng):
 
 
 def test_levels_past_the_models_room_get_a_warning(monkeypatch):
-    monkeypatch.setattr(training, "MAX_POINTS", 300)
+    monkeypatch.setattr(terms, "MAX_POINTS", 300)
     rng = generator()
     level = np.arange(600).repeat(4)
     y = rng.normal(size=600)[level] + rng.normal(0, 0.3, 2400)

@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from ...base.description import Sections
+from ...base.mean_draws import DrawsMeans, require_few_draws
 from ...core.notices import listed, warn
 from ...core.options import check_choice, check_count
 from ...core.threads import one_blas_thread, row_blocks
@@ -17,17 +19,19 @@ from ...data.sample import Data, evidence_weights
 from ...data.tables import Table, shuffled_rows
 from ...families.base import Family
 from ...inference.draws import Draws
+from ...inference.laplace import Laplace
 from ...shift.base import ShiftAware
-from ...terms.expansion import Expansion
-from ...terms.features import BLOCK_ROWS
+from ...terms.features import BLOCK_ROWS, Inputs
 from .coefficients import Term, Values
 from .description import covariate_weights, crowded_categories, described_parts
 from .effects import Effects
 from .encoding import Encoder
+from .equations import sections
 from .law import Law
-from .priors import VAGUE_VARIANCE, log_prior, with_priors
+from .priors import log_prior, with_priors
 from .specification import read_periods, read_priors, read_rules, sequence_of
-from .training import train
+from .terms import constant_lines
+from .training import Training, train
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -35,10 +39,9 @@ if TYPE_CHECKING:
 
 MIN_EVENTS = 10  # of special outcomes, for their chance to depend on the columns
 TUNING_ROWS = 20  # held-out rows also chose the parts, the priors and the tails, which flatters a small table
-MAX_DRAWN_CELLS = 500_000_000
 
 
-class BayesianPersonalized(Effects, ShiftAware):
+class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
     _takes_gaps = True
     vary: Mapping[str, Sequence[str]] | bool | None
     periodic: Mapping[str, float] | None
@@ -67,15 +70,8 @@ class BayesianPersonalized(Effects, ShiftAware):
 
         (table, whole), terms = self._read_covariates(X), self._terms()
         law = self.law_
-        if law.draws * len(table) * len(terms) > MAX_DRAWN_CELLS:
-            raise ValueError(
-                f"{law.draws:,} draws of {len(terms):,} coefficients in {len(table):,} rows are more than "
-                f"the limit of {MAX_DRAWN_CELLS:,} numbers. Pass fewer rows, or use coefficient_interval."
-            )
-        weights, draws = (
-            [law.weights(k) for k in range(len(law.factors))],
-            np.empty((len(terms), law.draws, len(table))),
-        )
+        require_few_draws(law.draws, len(table) * len(terms))
+        weights, draws = law.weights(), np.empty((len(terms), law.draws, len(table)))
         for t, values in enumerate(self._values(table, whole, terms)):
             draws[t] = values.draws(law, weights[values.term.factor])
         labels = {"chain": np.arange(law.shape[0]), "draw": np.arange(law.shape[1])}
@@ -91,14 +87,11 @@ class BayesianPersonalized(Effects, ShiftAware):
         return lines
 
     def to_pymc(self) -> "pm.Model":
-        """The model with the parts that were found, in the user's units."""
+        """The model whose posterior the fit approximates, in the user's units."""
         from .pymc_model import build
 
         names = [term.name for term in self._terms() if not term.factor]
-        priors = {
-            names[index]: dist for index, dist in self._priors(self.law_.encoder, self.law_.whole).items()
-        }
-        return build(self.law_, self._training_data(), self.outcome_name_, names, priors, self.for_loo_)
+        return build(self.law_, self._training_data(), self.outcome_name_, names, self._named_priors())
 
     @property
     def family_(self) -> Family:
@@ -138,6 +131,7 @@ class BayesianPersonalized(Effects, ShiftAware):
             self._priors(self.law_.encoder, self.law_.whole),
             self.sigma_ if self.family_.link_name == "identity" else None,
             self.stats_,
+            self._group_labels(),
         )
 
     def _family(self, data: Data) -> Family:
@@ -149,83 +143,120 @@ class BayesianPersonalized(Effects, ShiftAware):
         shape = check_count("chains", self.chains, 1), check_count("draws", self.draws, 4)
         rng = np.random.default_rng(self.random_state)
         family, seed = self._family(data), int(rng.integers(2**31))
-        data = data[shuffled_rows(data.table, data.y, rng)]
+        family = family if self.exposure_position_ is None else family.with_exposure(data.offset)
+        # The posterior follows from the rows alone. The seed only moves its draws and the forest.
+        data = data[shuffled_rows(data.table, data.y, np.random.default_rng(0))]
         periods = read_periods(self.periodic, data.table, self.covariate_positions_)
         encoder = Encoder.fit(data.table, self.design_, self.covariate_positions_, periods)
-        inputs, sequence, trained = encoder.inputs(data.table), sequence_of(data), []
-        priors = self._priors(encoder, family)
-        densities = {
-            index: log_prior(self.design_.coefficient_names[index % len(encoder.term_sources)], dist)
-            for index, dist in priors.items()
+        names, inputs = self.design_.coefficient_names, encoder.inputs(data.table)
+        priors = {
+            index: log_prior(names[index % len(names)], dist)
+            for index, dist in self._priors(encoder, family).items()
         }
-        for k, (own, rows, y) in enumerate(family.factors(data.y)):
-            rules = read_rules(
-                self.vary, data.table, encoder, self._named_position(data.table, "groups"), own.outputs
-            )
-            reported = family.factor_labels[k] is not None
-            searched = reported or y.sum() >= MIN_EVENTS
-            expansion = self._lines(own.outputs, reported, searched, [] if k else list(priors))
-            part = replace(data[rows], y=y, offset=data.offset[rows] * (not k))
-            trained.append(
-                train(
-                    part,
-                    inputs if len(rows) == len(data) else inputs[rows],
-                    own,
-                    expansion,
-                    encoder,
-                    rules if reported else replace(rules, specified=()),
-                    None if sequence is None else sequence[rows],
-                    rng,
-                    searched=searched,
-                    nonlinear=self.nonlinear,
-                )
-            )
-        factors, count = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
-        law = Law(family, factors, encoder, self.groups_, self.exposure_position_, count, shape, seed)
-        self.law_ = replace(law, optimism=1 + TUNING_ROWS / (count + TUNING_ROWS))
-        held_out = np.full((len(self.outcome_), 2, family.outputs), np.nan)
-        for each, last in zip(
-            trained, np.cumsum([factor.latent.expansion.outputs for factor in factors]), strict=True
-        ):
-            held_out[each.position, :, last - each.held_out.shape[2] : last] = each.held_out
-        self.for_loo_ = held_out[self._originals()]
-        self.n_iter_, self.converged_ = trained[0].rounds, all(each.converged for each in trained)
-        self.stats_: dict[str, np.ndarray] = {}
-        advice = "The parts' sizes did not settle, so the intervals may be off."
+
+        trained = self._train_factors(data, inputs, family, encoder, list(priors), rng)
+        factors, rows = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
+        law = Law(family, factors, encoder, self.groups_, self.exposure_position_, rows, shape, seed)
+        self.law_ = replace(law, optimism=1 + TUNING_ROWS / (rows + TUNING_ROWS))
+        self.for_loo_, self.stats_ = self._held_out_by_row(trained), dict[str, np.ndarray]()
+        self.n_iter_, self.converged_ = trained[0].rounds, all(each.fit.converged for each in trained)
         if self.inference == "nuts":
-            self._sample(rng)
-            advice = "The chains cannot be shown to have mixed. Use two or more chains, and more draws."
+            self._sample([each.fit for each in trained], rng)
         elif priors:
-            self._apply_priors(densities)
+            self._apply_priors(priors)
+        self.law_ = self.law_ if self.nonlinear else self.law_.lines()
+
         self.sigma_ = self._sigma(self.law_, data[:500])
         self.sigma_of_lines_ = (
             self._sigma(self.law_.lines(), data[:500]) if self.remainder_share_ else self.sigma_
         )
         self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
-        if not self.converged_:
-            warn(advice, ConvergenceWarning)
-        if (excess := trained[0].overdispersion) > 1:
+        self._warn(trained[0].overdispersion)
+
+    def _train_factors(
+        self,
+        data: Data,
+        inputs: Inputs,
+        family: Family,
+        encoder: Encoder,
+        with_priors: list[int],
+        rng: np.random.Generator,
+    ) -> list[Training]:
+        """The last comes first, since the chance of a zero sets the offset of the amounts."""
+        sequence, group = sequence_of(data), self._named_position(data.table, "groups")
+        moments, trained = np.zeros((2, family.outputs, len(data))), list[Training]()
+        for k, (own, rows, y) in reversed(list(enumerate(family.factors(data.y)))):
+            is_reported = family.factor_labels[k] is not None
+            is_searched = is_reported or y.sum() >= MIN_EVENTS
+            rules = read_rules(self.vary, data.table, encoder, group, own.outputs)
+            rules = replace(rules, is_searched=is_searched, has_forest=is_searched and bool(self.nonlinear))
+            training = train(
+                replace(data[rows], y=y, offset=family.offsets(data.offset, *moments)[k, rows]),
+                inputs if len(rows) == len(data) else inputs[rows],
+                own,
+                constant_lines(self.design_, own.outputs, is_reported, is_searched, [] if k else with_priors),
+                encoder,
+                rules if is_reported else replace(rules, specified=()),
+                None if sequence is None else sequence[rows],
+                rng,
+            )
+            if k and self.exposure_position_ is not None:
+                moments[:, k : k + 1] = training.factor.latent.moments(inputs, data.group)
+            trained.insert(0, training)
+        return trained
+
+    def _held_out_by_row(self, trained: list[Training]) -> np.ndarray:
+        """Training rows × 2 × outputs, as `Law.given` takes it."""
+        by_factor = []
+        for each in trained:
+            by_factor.append(np.full((len(self.outcome_), *each.held_out.shape[1:]), np.nan))
+            by_factor[-1][each.position] = each.held_out
+        return np.concatenate(by_factor, axis=-1)[self._originals()]
+
+    def _warn(self, overdispersion: float) -> None:
+        if not self.converged_ and self.inference == "nuts":
             warn(
-                f"{self.outcome_name_!r} varies {excess:.1f} times as much as the {family.name} family "
-                "allows, so its predictive intervals are too narrow. The coefficients' intervals allow for "
+                "The chains cannot be shown to have mixed. Use two or more chains, and more draws.",
+                ConvergenceWarning,
+            )
+        elif not self.converged_:
+            warn("The parts' sizes did not settle, so the intervals may be off.", ConvergenceWarning)
+        if overdispersion > 1:
+            warn(
+                f"{self.outcome_name_!r} varies {overdispersion:.1f} times as much as the "
+                f"{self.law_.factors[0].family.name} family allows, so its predictive intervals are too narrow. "
+                "The coefficients' intervals allow for "
                 'that. For both, pass family="negativebinomial".'
             )
-        if crowded := [data.table.names[j] for j in crowded_categories(self.law_)]:
+        if crowded := [self.training_.names[j] for j in crowded_categories(self.law_)]:
             warn(
                 f"{listed(crowded)} has more levels than the model has room for. The rarest get the pooled "
                 "effect, with wide intervals. As `groups=`, a column can have any number."
             )
 
-    def _lines(self, outputs: int, reported: bool, searched: bool, with_priors: list[int]) -> Expansion:
-        """The constants' priors. A slope that will be read is not shrunk for want of other large ones."""
-        expansion = Expansion.lines(len(self.design_.names) + 1, outputs)
-        expansion.own_variances[np.tile(np.append(np.isinf(self.design_.scale), False), outputs)] = 1
-        expansion.own_variances[with_priors] = VAGUE_VARIANCE
-        if reported:
-            expansion.least_slope_variance = 1 / expansion.width**2
-        if not searched:
-            expansion.own_variances[:-1] = 1e-8
-        return expansion
+    def _description(self) -> Sections:
+        return sections(
+            self.law_, self._terms(), self.training_.names, self.outcome_name_, self._named_priors()
+        )
+
+    def _group_labels(self) -> list[str]:
+        """By their codes. Without the training rows, only those codes are known."""
+        effects = [each.latent.effects for each in self.law_.factors if each.latent.effects]
+        labels = np.arange(max((len(each.mean) for each in effects), default=0)).astype(str).astype(object)
+        if self.groups_ and self.has_rows:
+            codes, first = np.unique(self.groups_.codes(self.training_), return_index=True)
+            known = (codes >= 0) & (codes < len(labels))
+            cells = self.training_[first[known]].select(self.groups_.positions).to_frame()
+            labels = "row " + labels
+            labels[codes[known]] = [", ".join(map(str, row)) for row in cells.to_numpy()]
+        return labels.tolist()
+
+    def _named_priors(self) -> dict[str, Any]:
+        terms = self._terms()
+        return {
+            terms[index].name: dist
+            for index, dist in self._priors(self.law_.encoder, self.law_.whole).items()
+        }
 
     def _priors(self, encoder: Encoder, family: Family) -> dict[int, Any]:
         outputs = family.outputs - len(family.factor_labels) + 1
@@ -244,12 +275,12 @@ class BayesianPersonalized(Effects, ShiftAware):
         factors = (replace(first, latent=latent), *self.law_.factors[1:])
         self.law_ = replace(self.law_, factors=factors, marginals=marginals)
 
-    def _sample(self, rng: np.random.Generator) -> None:
+    def _sample(self, fits: list[Laplace], rng: np.random.Generator) -> None:
         from ...inference.sampler import mixed
-        from .pymc_model import sampled
+        from .nuts import sampled
 
-        self.law_, self.stats_ = sampled(self.law_, self.to_pymc(), self.training_.names, rng)
-        self.converged_ = mixed(self.law_.weights(0).reshape(*self.law_.shape, -1), self.stats_)
+        self.law_, self.stats_ = sampled(self.law_, fits, self.to_pymc(), self.training_.names, rng)
+        self.converged_ = mixed(self.law_.weights()[0].reshape(*self.law_.shape, -1), self.stats_)
 
     def _sigma(self, law: Law, data: Data) -> float | None:
         return None
@@ -264,10 +295,13 @@ class BayesianPersonalized(Effects, ShiftAware):
 
     @one_blas_thread()
     def _likelihood(self, rows: Any) -> Any:
-        law = self.law_
-        weights = [law.weights(k) for k in range(len(law.factors))]
-        first = int(np.arange(len(self.outcome_))[rows][:1].sum())
-        return law.given(self.training_[rows], weights, law.noise(first, 0, 0, 0), self.for_loo_[rows])
+        return self.law_.given(self.training_[rows], self.law_.weights(), self.for_loo_[rows])
+
+    def _mean_draws(self, table: Table) -> np.ndarray:
+        dist = self.law_.given_everything(table, self.law_.weights())
+        if self.law_.factors[0].latent.expansion.outputs > 1:
+            return np.moveaxis(dist.probabilities(), 0, -1).reshape(*self.law_.shape, len(table), -1)
+        return dist.mean().reshape(*self.law_.shape, -1)
 
     def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         from .draws import prior_draws
@@ -278,9 +312,11 @@ class BayesianPersonalized(Effects, ShiftAware):
     def _values(self, table: Table, whole: bool, terms: list[Term]) -> list[Values]:
         """Only rows that have their predictors, `whole` ones, get the remainder in their intercept."""
         inputs = self.law_.encoder.inputs(table)
-        factors = self.law_.factors
-        levels = [factor.own_level(inputs, self.law_.group(table)) if whole else None for factor in factors]
-        return [Values.in_rows(factors[term.factor], term, inputs, levels[term.factor]) for term in terms]
+        factors, group = self.law_.factors, self.law_.group(table)
+        forests = [factor.forest(inputs) if whole else None for factor in factors]
+        return [
+            Values.in_rows(factors[term.factor], term, inputs, forests[term.factor], group) for term in terms
+        ]
 
     def _by_rows(self, X: Any, answer: Any) -> list[pd.DataFrame]:
         """`answer` gives each term's rows × results. Returns a frame of rows × terms for each result."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...terms.features import Inputs
 from .factor import Factor
-from .law import Law
+from .law import LEFTOVER, LEVEL, Law
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +45,27 @@ def terms_of(law: Law, classes: Sequence[object] = ()) -> list[Term]:
     return terms
 
 
+class Leftover(NamedTuple):
+    """A variation that no weight carries: its `sd` in each row. Rows at one of its `points` share a draw."""
+
+    sd: np.ndarray
+    points: np.ndarray
+    key: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Values:
     """A term's values in some rows, or averages of them: `shift + design @ weights[places]`.
 
-    `plain` holds the features of the unresolved interactions, and `leftover` a further, independent variance.
+    To that come the `leftovers`, and in an intercept the effect of each row's `group`.
     """
 
     term: Term
     shift: np.ndarray
     places: np.ndarray
     design: np.ndarray
-    plain: np.ndarray
-    leftover: np.ndarray
+    leftovers: tuple[Leftover, ...] = ()
+    group: np.ndarray | None = None
 
     @classmethod
     def in_rows(
@@ -64,68 +73,90 @@ class Values:
         factor: Factor,
         term: Term,
         inputs: Inputs,
-        own_level: tuple[np.ndarray, np.ndarray] | None = None,
+        forest: np.ndarray | None = None,
+        group: np.ndarray | None = None,
     ) -> Values:
-        """Given each row's `own_level` from the factor, the intercept includes that and the curves."""
+        """Given the rows' `forest`, an intercept includes that, the curves and a known group's effect."""
         expansion, own = factor.latent.expansion, np.flatnonzero(term.lever)
         places, design = [own], [np.broadcast_to(term.lever[own], (len(inputs), len(own)))]
-        shift, leftover = np.full(len(inputs), term.shift), np.zeros(len(inputs))
-        for part, place in expansion.placed()[: len(expansion.parts) - factor.curves * (own_level is None)]:
+        shift, leftovers = np.full(len(inputs), term.shift), []
+        placed = expansion.placed()[: len(expansion.parts) - (factor.curves if forest is None else 0)]
+        for number, (part, place) in enumerate(placed):
             if lever := term.lever[part.term]:
                 places.append(np.arange(place.start, place.stop))
                 design.append(lever * part.features(inputs))
-                leftover += lever**2 * part.leftover(inputs)
-        if own_level is not None and term.source < 0:
-            step, variance = (each[term.index // expansion.width] for each in own_level)
-            shift, leftover = shift + factor.family.scale * step, leftover + factor.family.scale**2 * variance
-        plain = np.hstack([inputs.u[:, :0], *(inputs.features(basis) for basis in factor.unresolved.bases)])
-        return cls(term, shift, np.concatenate(places), np.hstack(design), plain, leftover)
+                if (variance := part.leftover(inputs)).any():
+                    leftovers.append(
+                        Leftover(lever * np.sqrt(variance), inputs.u[:, part.basis.axes], (LEFTOVER, number))
+                    )
+        if forest is None or term.source >= 0:
+            return cls(term, shift, np.concatenate(places), np.hstack(design), tuple(leftovers))
+        # The forest may stand in for an error in a slope, so its whole size is uncertain.
+        step = factor.family.scale * forest[term.index // expansion.width]
+        leftovers += [Leftover(step, inputs.u, (LEVEL, term.index))] if factor.remainder else []
+        known = group if factor.latent.effects else None
+        return cls(term, shift + step, np.concatenate(places), np.hstack(design), tuple(leftovers), known)
 
     @classmethod
     def average(cls, factor: Factor, term: Term) -> Values:
         """Over the population of the training rows."""
-        expansion = factor.latent.expansion
-        owners = [np.arange(expansion.terms), *(np.full(part.rank, part.term) for part in expansion.parts)]
-        design = (term.lever[np.concatenate(owners)] * factor.averages)[None]
-        places, plain = np.flatnonzero(design), np.zeros((1, factor.unresolved.variances.shape[1]))
-        return cls(term, np.array([term.shift]), places, design[:, places], plain, np.zeros(1))
+        design = (term.lever[factor.latent.expansion.owners] * factor.averages)[None]
+        places = np.flatnonzero(design)
+        return cls(term, np.array([term.shift]), places, design[:, places])
 
     def combined(self, shares: np.ndarray) -> Values:
         """Averages or differences of the rows, for `shares` that are results × rows.
 
         Of the leftover variance, what all the rows of one sign have in common stays.
         """
-        common = [np.where(side, self.leftover, np.inf).min(axis=1) for side in (shares > 0, shares < 0)]
-        leftover = np.nan_to_num(common, posinf=0).sum(axis=0)
-        return Values(
-            self.term, shares @ self.shift, self.places, shares @ self.design, shares @ self.plain, leftover
-        )
+        common = [np.where(side, self._leftover, np.inf).min(axis=1) for side in (shares > 0, shares < 0)]
+        sd = np.sqrt(np.nan_to_num(common, posinf=0).sum(axis=0))
+        leftover = Leftover(sd, np.arange(len(sd))[:, None], (LEVEL, self.term.index))
+        return Values(self.term, shares @ self.shift, self.places, shares @ self.design, (leftover,))
 
     def mean(self, law: Law) -> np.ndarray:
-        return self.shift + self.design @ law.factors[self.term.factor].latent.mean[self.places]
+        factor = law.factors[self.term.factor]
+        return self.shift + self.design @ factor.latent.mean[self.places] + self._group_moments(factor)[0]
 
     def variance(self, law: Law) -> np.ndarray:
         factor = law.factors[self.term.factor]
-        root = factor.latent.root[self.places]
-        if len(self.shift) < len(root):
-            variance = np.square(self.design @ root).sum(axis=1)
-        else:
-            variance = np.einsum("ij,ij->i", self.design @ (root @ root.T), self.design).clip(min=0)
-        return variance + self.plain**2 @ (self.term.lever**2 @ factor.unresolved.variances) + self.leftover
+        root, design, (_, of_group, determined) = (
+            factor.latent.root[self.places],
+            self.design,
+            self._group_moments(factor),
+        )
+        if self.group is not None:  # the group's effect makes up for an error in the common level
+            is_level = factor.latent.expansion.owners[self.places] == self.term.index
+            design = design - np.outer(
+                determined, factor.family.scale * is_level * factor.averages[self.places]
+            )
+        if len(design) < len(root):
+            return np.square(design @ root).sum(axis=1) + self._leftover + of_group
+        return np.einsum("ij,ij->i", design @ (root @ root.T), design).clip(min=0) + self._leftover + of_group
 
     def draws(self, law: Law, weights: np.ndarray) -> np.ndarray:
         """Draws × values, given the draws of the factor's weights. Equal rows get equal draws."""
-        term, variances = self.term, law.factors[self.term.factor].unresolved.variances
-        draws, unresolved = (
-            self.shift + weights[:, self.places] @ self.design.T,
-            np.zeros((law.draws, variances.shape[1])),
-        )
-        for index in np.flatnonzero(term.lever * variances.any(axis=1)).tolist():
-            noise = law.noise(term.factor, index).standard_normal(unresolved.shape)
-            unresolved += term.lever[index] * np.sqrt(variances[index]) * noise
-        draws += unresolved @ self.plain.T
-        if self.leftover.any():
-            distinct, site = np.unique(self.leftover.astype(np.float32), return_inverse=True)
-            noise = law.noise(term.factor, term.index, 0).standard_normal((law.draws, len(distinct)))
-            draws += np.sqrt(self.leftover) * noise[:, site]
+        k, factor = self.term.factor, law.factors[self.term.factor]
+        draws = self.shift + weights[:, self.places] @ self.design.T
+        for sd, points, key in self.leftovers:
+            draws += sd * law.noise_by_site(points, k, *key)
+        if self.group is not None:
+            output = self.term.index // factor.latent.expansion.width
+            draws += factor.family.scale * law.group_effects(k, self.group, weights)[output]
         return draws
+
+    @property
+    def _leftover(self) -> np.ndarray:
+        return sum((each.sd**2 for each in self.leftovers), np.zeros(len(self.shift)))
+
+    def _group_moments(self, factor: Factor) -> np.ndarray:
+        """The mean and variance of a known group's effect, and the share of it that its rows determine."""
+        if self.group is None or not (effects := factor.latent.effects):
+            return np.zeros((3, 1))
+        mean, variance = (
+            each[self.term.index // factor.latent.expansion.width] for each in effects.moments(self.group)
+        )
+        scale = factor.family.scale
+        return np.array(
+            [scale * mean, scale**2 * variance * (self.group >= 0), 1 - variance / effects.prior_variance]
+        )

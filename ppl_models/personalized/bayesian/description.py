@@ -14,13 +14,13 @@ MANY_LEVELS = 500
 
 
 def described_parts(law: Law, terms: list[Term], columns: list[str]) -> pd.DataFrame:
-    """The parts that the search chose or the user specified, without the remainder's curves."""
+    """The parts that are more probable than not or were specified, without the remainder's curves."""
     described, sources, axes = [], law.encoder.sources, law.encoder.coordinates.axes
     names = {(term.factor, term.index): term.name for term in terms}
     for k, factor in enumerate(law.factors):
         parts = factor.latent.expansion.parts
         for part in parts[: len(parts) - factor.curves]:
-            if (k, part.term) in names and not part.faint:
+            if (k, part.term) in names and part.is_probable:
                 covariates = dict.fromkeys(columns[sources[axis]] for axis in part.basis.axes)
                 numbers = any(axes[axis].kind in ("number", "angle") for axis in part.basis.axes)
                 shape = "step" if isinstance(part.basis, Step) else "smooth" if numbers else "levels"

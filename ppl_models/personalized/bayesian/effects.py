@@ -198,7 +198,7 @@ class Effects(PerRowModel):
         """For each, its values × the estimate and the two bounds."""
         law, tail, found = self.law_, tail_probability(confidence), []
         # Only a normal posterior has its intervals in closed form.
-        weights = [law.weights(k) for k in range(len(law.factors))] if law.marginals or law.sampled else None
+        weights = law.weights() if law.marginals or law.sampled else None
         for each in values:
             mean = each.mean(law)
             if weights:

@@ -69,7 +69,7 @@ class Encoder:
     def has_gaps(self, table: Table) -> np.ndarray:
         return np.isnan(table.select(self.design.positions).values).any(axis=1)
 
-    def blur(self, table: Table, slopes: np.ndarray) -> np.ndarray:
+    def gap_variance(self, table: Table, slopes: np.ndarray) -> np.ndarray:
         """The variance that each row's missing predictors leave in a line with these slopes."""
         known = self._with_gaps(table)[0]
         padding = [(0, 0)] * (slopes.ndim - 1) + [(0, known.shape[1] - slopes.shape[-1])]

@@ -1,11 +1,12 @@
 """What a part adds to the log marginal likelihood, given all the others."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
 from ...inference import sandwich
+from ...inference.averaging import gains
 from ...inference.laplace import Laplace, posterior_root
 from ...terms.expansion import Part, times
 from ...terms.features import Basis, Contrasts
@@ -14,16 +15,6 @@ VARIANCES = np.logspace(-7, 1.5, 18)
 MIN_INFORMATION = 0.4
 PROBES = 7
 MAX_LEVELS = 12
-
-
-def gains(information: np.ndarray, score: np.ndarray, variances: np.ndarray = VARIANCES) -> np.ndarray:
-    """The gain at each prior variance (first axis) from orthogonal columns (last axis).
-
-    Tipping and Faul (2003), "Fast marginal likelihood maximisation for sparse Bayesian models".
-    """
-    variances = variances.reshape(-1, *[1] * score.ndim)
-    ratio = variances * information.clip(min=0)
-    return (variances * score**2 / (1 + ratio) - np.log1p(ratio)).sum(axis=-1) / 2
 
 
 def held_gain(mean: np.ndarray, covariance: np.ndarray, variance: float) -> float:
@@ -37,7 +28,7 @@ def useful_rank(information: np.ndarray, floor: float = 0.0) -> int:
     return max(1, int((information > max(floor, min(MIN_INFORMATION, information[0] / 50))).sum()))
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Residuals:
     """A fit's working rows. Their precision is I − groupedᵀ grouped − explained explainedᵀ.
 
@@ -46,28 +37,24 @@ class Residuals:
     """
 
     fit: Laplace
-    levers: np.ndarray
+    term_columns: np.ndarray
     grouped: sparse.csr_array | None
     explained: np.ndarray
     inflation: np.ndarray
-    residual: np.ndarray = field(init=False)
-    tried: dict[Part, tuple[np.ndarray, int]] = field(default_factory=dict)
+    residual: np.ndarray
+    parts: tuple[Part, ...]  # those of the fit, and any added since
+    tried: dict[tuple[Basis, int, int], tuple[np.ndarray, int]] = field(default_factory=dict)
     along: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Laplace, sequence: np.ndarray | None) -> Residuals:
         inflation = sandwich.design_effects(fit, sandwich.clusters(fit, sequence))
-        inflation[fit.expansion.width - 1 :: fit.expansion.width] = 1
-        explained, grouped = fit.spread(slice(None), fit.inputs, fit.solved.root)
-        state = cls(
-            fit,
-            fit.solved.levers(fit.inputs.x),
-            grouped.tocsr() if grouped.nnz else None,
-            explained,
-            inflation,
-        )
-        state.residual = state.unexplained(fit.solved.outcome.ravel())
-        return state
+        inflation[fit.expansion.intercepts] = 1
+        explained, grouped = fit.spread(slice(None), fit.data.inputs, fit.working.root)
+        columns, outcome = fit.working.columns(fit.data.inputs.x), fit.working.outcome.ravel()
+        by_group = grouped.tocsr() if grouped.nnz else None
+        state = cls(fit, columns, by_group, explained, inflation, outcome, fit.expansion.parts)
+        return replace(state, residual=state.unexplained(outcome))
 
     def inflation_in(self, basis: Basis) -> np.ndarray:
         """By term, the design effect of its variation in this basis.
@@ -82,17 +69,21 @@ class Residuals:
     def _design_effects(self, axis: int) -> np.ndarray:
         fit, outputs = self.fit, self.fit.expansion.outputs
         found, expected = np.zeros((2, fit.expansion.terms))
-        if self.grouped is None or fit.group is None or fit.inputs.coordinates.axes[axis].levels > MAX_LEVELS:
+        if (
+            self.grouped is None
+            or fit.data.group is None
+            or fit.data.inputs.coordinates.axes[axis].levels > MAX_LEVELS
+        ):
             return found
-        rows, count = len(self.residual), len(np.unique(fit.group))
-        by_group = sparse.csr_array((np.ones(rows), (np.tile(fit.group, outputs), np.arange(rows))))
-        for feature in Contrasts.fit(axis, fit.inputs).features(fit.inputs).T:
-            columns = self.levers * np.tile(feature, outputs)[:, None]
+        rows, count = len(self.residual), len(np.unique(fit.data.group))
+        by_group = sparse.csr_array((np.ones(rows), (np.tile(fit.data.group, outputs), np.arange(rows))))
+        for feature in Contrasts.fit(axis, fit.data.inputs).features(fit.data.inputs).T:
+            columns = self.term_columns * np.tile(feature, outputs)[:, None]
             sums, mass = by_group @ (columns * self.residual[:, None]), by_group @ np.square(columns)
             # What the groups have in common is the evidence, and no noise.
             found += np.square(sums - mass * sums.sum(axis=0) / (mass.sum(axis=0) + 1e-300)).sum(axis=0)
             expected += mass.sum(axis=0) - np.square(self.grouped @ columns).sum(axis=0)
-        found[fit.expansion.width - 1 :: fit.expansion.width] = 0
+        found[fit.expansion.intercepts] = 0
         return found * count / max(count - 2, 1) / (expected + 1e-9)
 
     def unexplained(self, columns: np.ndarray) -> np.ndarray:
@@ -118,44 +109,49 @@ class Residuals:
         noise = rng.choice([-1.0, 1.0], (len(self.residual), PROBES))
         prior = fit.expansion.prior_variances
         # What the weights' prior adds to such residuals, in the posterior's coordinates.
-        pulled = fit.root.T @ (rng.normal(size=(len(prior), PROBES)) / np.sqrt(prior)[:, None])
-        probes = self.unexplained(noise) + self.explained[:, : len(prior)] @ pulled
+        from_prior = fit.root.T @ (rng.normal(size=(len(prior), PROBES)) / np.sqrt(prior)[:, None])
+        probes = self.unexplained(noise) + self.explained[:, : len(prior)] @ from_prior
         outcomes = np.column_stack([self.residual, probes]).astype(np.float32)
-        levers = self.levers[:, terms, None].astype(np.float32)
-        weighted, rough = self.by_row((levers * outcomes[:, None]).reshape(len(noise), -1)), []
+        columns = self.term_columns[:, terms, None].astype(np.float32)
+        weighted, rough = self.by_row((columns * outcomes[:, None]).reshape(len(noise), -1)), []
         for basis, is_evidence in zip(bases, by_group, strict=True):
-            products = weighted.T @ fit.inputs.features(basis).astype(np.float32)
+            products = weighted.T @ fit.data.inputs.features(basis).astype(np.float32)
             products = products.astype(float).reshape(len(terms), PROBES + 1, -1)
             information = np.square(products[:, 1:]).mean(axis=1) * (1 + 2 / PROBES)
             inflation = 1.0 if is_evidence else self.inflation[terms, None]
-            rough.append(gains(information, products[:, 0] / np.sqrt(inflation)))
+            rough.append(
+                gains(information, products[:, 0] / np.sqrt(inflation), VARIANCES[:, None, None]).sum(axis=-1)
+            )
         return np.array(rough)
 
     def exact_gains(self, part: Part, inflation: float) -> np.ndarray:
-        columns = self.columns(part)
-        known, count = self.tried.get(part) or (self._information(columns), 0)
+        columns, key = self.columns(part), (part.basis, part.term, part.rank)
+        known, count = self.tried.get(key) or (self._information(columns), 0)
         overlap = self.explained[:, count:].T @ columns
-        self.tried[part] = known - overlap.T @ overlap, self.explained.shape[1]
-        information, rotation = np.linalg.eigh(self.tried[part][0])
-        return gains(information, self.residual @ columns @ rotation / np.sqrt(inflation))
+        self.tried[key] = known - overlap.T @ overlap, self.explained.shape[1]
+        information, rotation = np.linalg.eigh(self.tried[key][0])
+        return gains(
+            information, self.residual @ columns @ rotation / np.sqrt(inflation), VARIANCES[:, None]
+        ).sum(axis=1)
 
-    def absorb(self, part: Part) -> None:
-        """Account for a new part without refitting the others' variances."""
+    def with_part(self, part: Part) -> Residuals:
+        """With a new part, but without refitting the others' variances."""
         columns = self.columns(part)
         fresh = self.unexplained(columns)
         root = posterior_root(columns.T @ fresh, part.variance)
-        self.residual = self.residual - fresh @ (root @ (self.residual @ columns @ root))
-        self.explained = np.vstack([self.explained.T, root.T @ fresh.T]).T
+        residual = self.residual - fresh @ (root @ (self.residual @ columns @ root))
+        explained = np.vstack([self.explained.T, root.T @ fresh.T]).T
+        return replace(self, residual=residual, explained=explained, parts=(*self.parts, part))
 
     def without(self, part: Part, place: slice) -> np.ndarray:
         """The residual with a part's fit put back."""
         return self.residual + self.columns(part) @ self.fit.mean[place]
 
     def columns(self, part: Part) -> np.ndarray:
-        return times(part.features(self.fit.inputs), self.levers[:, part.term])
+        return times(part.features(self.fit.data.inputs), self.term_columns[:, part.term])
 
     def rank(self, basis: Basis, term: int, variance: float) -> int:
-        return useful_rank(basis.spectrum * variance * np.square(self.levers[:, term]).sum())
+        return useful_rank(basis.spectrum * variance * np.square(self.term_columns[:, term]).sum())
 
     def _information(self, columns: np.ndarray) -> np.ndarray:
         sums = np.zeros((0, columns.shape[1])) if self.grouped is None else self.grouped @ columns

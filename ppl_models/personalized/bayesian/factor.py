@@ -9,7 +9,7 @@ from ...families.base import Family
 from ...inference.dispersion import Dispersion
 from ...inference.latent import Latent
 from ...terms.features import Inputs
-from .interactions import Unresolved
+from .horseshoe import Horseshoe
 from .remainder import Remainder
 
 
@@ -23,6 +23,7 @@ class Factor:
     alone : the family and the dispersion of the lines alone.
     averages : each weight's feature, averaged over the population of the training rows.
     probabilities : by term, that it varies.
+    working : the dispersion under which the posterior was found. `dispersion` is the one that predicts best.
     """
 
     family: Family
@@ -33,16 +34,14 @@ class Factor:
     share: float
     alone: tuple[Family, Dispersion]
     averages: np.ndarray
-    unresolved: Unresolved
     probabilities: np.ndarray
+    working: Dispersion
+    horseshoe: Horseshoe
 
-    def moments(
-        self, inputs: Inputs, group: np.ndarray | None, offset: np.ndarray | float
-    ) -> tuple[np.ndarray, ...]:
-        """The linear predictors' means and variances, outputs × rows, and each row's dispersion."""
+    def moments(self, inputs: Inputs, group: np.ndarray | None) -> np.ndarray:
+        """The linear predictors' means and variances, without offsets: 2 × outputs × rows."""
         mean, variance = self.latent.moments(inputs, group)
-        mean += self.forest(inputs) + offset
-        return mean, variance, self.dispersion(inputs, mean[0])
+        return np.array([mean + self.forest(inputs), variance])
 
     def forest(self, inputs: Inputs) -> np.ndarray:
         """Its mean, outputs × rows."""
@@ -52,14 +51,11 @@ class Factor:
             else np.zeros((self.latent.expansion.outputs, len(inputs)))
         )
 
-    def own_level(self, inputs: Inputs, group: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of what the forest and a known group's effect add to each row's intercept."""
-        mean = self.forest(inputs)
-        variance = mean**2  # the forest may stand in for an error in a slope, so its whole size is in doubt
-        if self.latent.effects and group is not None:
-            effect, spread = self.latent.effects.moments(group)
-            mean, variance = mean + effect, variance + spread * (group >= 0)
-        return mean, variance
+    def level_errors(self, weights: np.ndarray) -> np.ndarray:
+        """Outputs × draws: how far each draw of the weights moves the average level."""
+        expansion = self.latent.expansion
+        levels = np.arange(expansion.terms)[expansion.intercepts, None] == expansion.owners
+        return (levels * self.averages) @ (weights - self.latent.mean).T
 
     def lines(self) -> Factor:
         latent = self.latent

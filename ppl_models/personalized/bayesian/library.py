@@ -1,6 +1,6 @@
 """The candidates for each round of the search: many shapes screened roughly, and the best in full."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +10,7 @@ from scipy import sparse
 from ...core.threads import in_parallel
 from ...terms.expansion import Part
 from ...terms.features import UNRELATED, Basis, Inputs, Kernel, Process
-from .evidence import VARIANCES, Residuals
-from .interactions import MAX_LEVELS
+from .evidence import MAX_LEVELS, VARIANCES, Residuals
 from .rules import Rules
 from .steps import Scanner
 
@@ -32,7 +31,7 @@ class Library:
         self.inputs, self.rules, self.scanner = inputs, rules, Scanner(inputs, rules)
         self.categorical, self.bins = inputs.coordinates.categorical, _binned(inputs)
         self.bases: dict[tuple[Kernel, int], Process] = {}
-        self.rejected: set[tuple[Hashable, int]] = set()
+        self.rejected: set[Hashable] = set()
 
     def basis(self, kernel: Kernel, size: int) -> Process:
         if size > ROUGH_POINTS and (rough := self.basis(kernel, ROUGH_POINTS)).complete:
@@ -48,8 +47,8 @@ class Library:
     def candidates(self, state: Residuals) -> list[Part]:
         expansion, screen = state.fit.expansion, self._screen(state)
         for part in expansion.parts:
-            screen[list(part.basis.axes), part.term] += 2 * (not part.faint)
-        screen[:, expansion.width - 1 :: expansion.width] += 1
+            screen[list(part.basis.axes), part.term] += 2 * (part.is_probable)
+        screen[:, expansion.intercepts] += 1
         screen[~self.rules.single_axes(expansion.terms)] = -np.inf
         ranked = np.argsort(-screen.max(axis=1), kind="stable")
         terms = np.argsort(-screen.max(axis=0), kind="stable")[:MAX_TERMS]
@@ -94,7 +93,7 @@ class Library:
             for k in np.flatnonzero(rules.sources == rules.term_sources[column]).tolist()
             if axes[k].kind == "number"
         ]
-        present = {each.basis.key for each in expansion.parts if each.term == level}
+        present = {each.basis.key for each in state.parts if each.term == level}
         smooth = [self.single(axis) for axis in (*part.basis.axes, *own)]
         bases = {basis.key: basis for basis in (*smooth, part.basis)}.values()
         return [
@@ -110,7 +109,10 @@ class Library:
 
     def _screen(self, state: Residuals) -> np.ndarray:
         """Axes × terms: the evidence for a coefficient in each bin, in standard errors above chance."""
-        scores, masses = state.by_row(state.levers * state.residual[:, None]), state.by_row(state.levers**2)
+        scores, masses = (
+            state.by_row(state.term_columns * state.residual[:, None]),
+            state.by_row(state.term_columns**2),
+        )
         squares = np.array(
             [np.mean((each @ scores) ** 2 / (each @ masses + 1e-9), axis=0) for each in self.bins]
         )
@@ -118,7 +120,7 @@ class Library:
         usual = np.mean(state.residual**2) + 1e-300
         return (np.cbrt(squares / usual) - 1) * np.sqrt(4.5 * freedom)  # Wilson and Hilferty
 
-    def _kernels(self, parts: list[Part], axes: list[int]) -> list[Kernel]:
+    def _kernels(self, parts: Sequence[Part], axes: list[int]) -> list[Kernel]:
         """Each axis at three lengths, pairs, all together, and those in use rescaled or extended."""
         paired = axes[: min(MAX_PAIRED, len(self.inputs) // ROWS_PER_PAIRED_AXIS)]
         kernels: list[Kernel] = [(self._factor(axis, length),) for axis in axes for length in LENGTHS]
@@ -141,7 +143,7 @@ class Library:
 
     def _leading(self, state: Residuals, bases: list[Process], terms: np.ndarray) -> list[Part]:
         expansion, ranked = state.fit.expansion, []
-        closed = self.rejected | {(part.basis.key, part.term) for part in expansion.parts}
+        closed = self.rejected | {part.key for part in expansion.parts}
         by_group = [self.rules.follows_group(basis) for basis in bases]
         for basis, rough in zip(bases, state.rough_gains([*bases], terms, by_group), strict=True):
             for term, gain, best in zip(terms.tolist(), rough.max(axis=0), rough.argmax(axis=0), strict=True):

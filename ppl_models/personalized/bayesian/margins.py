@@ -17,7 +17,7 @@ def marginal_effects(
     """For each term, the cells × the estimate and the two bounds. `shares` weighs the rows of each cell."""
     rng, tail = np.random.default_rng(0), tail_probability(confidence)
     weights, draws = (
-        [law.weights(k) for k in range(len(law.factors))],
+        law.weights(),
         np.empty((len(terms), law.draws, len(shares))),
     )
     for cell, share in enumerate(shares):
@@ -41,7 +41,7 @@ def _changes(
 ) -> dict[int, np.ndarray]:
     """For each term of one column: its average effect on each mean, means × draws."""
     design, inputs, expected = law.encoder.design, law.encoder.inputs(table), law.family.expected
-    eta, x = law.predictors(table, weights, law.noise(0))[0], inputs.x[:, :-1] * design.scale + design.center
+    eta, x = law.predictors(table, weights)[0], inputs.x[:, :-1] * design.scale + design.center
     columns, width = np.flatnonzero(law.encoder.term_sources == source).tolist(), inputs.x.shape[1]
 
     def slopes(column: int) -> np.ndarray:

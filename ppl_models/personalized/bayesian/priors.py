@@ -21,14 +21,20 @@ def log_prior(name: str, dist: Any) -> LogPrior:
     import pymc as pm
     import pytensor
     import pytensor.tensor as pt
+    from pymc.pytensorf import rvs_in_graph
 
     if getattr(dist, "owner", None) is None or dist.ndim or "float" not in dist.dtype:
         raise ValueError(
             f"The prior of {name!r} must be one continuous PyMC distribution, such as pm.Normal.dist(0, 1)."
         )
+    values = pt.dvector()
+    density = pm.logp(dist, values)
+    if rvs_in_graph(density):
+        raise ValueError(
+            f"The prior of {name!r} has a random parameter. Give it numbers: for an uncertain scale, use pm.StudentT.dist."
+        )
     with COMPILE_LOCK, pytensor.config.change_flags(cxx=""):
-        values = pt.dvector()
-        return pytensor.function([values], pm.logp(dist, values), mode="FAST_COMPILE")
+        return pytensor.function([values], density, mode="FAST_COMPILE")
 
 
 @dataclass(frozen=True, eq=False)

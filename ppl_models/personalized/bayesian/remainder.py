@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...data.folds import deal_folds
+from ...inference.held_out import without_fold
 from ...inference.laplace import Laplace
 from ...terms.features import BLOCK_ROWS, KEPT_BLOCKS, Inputs
 from ...terms.forest import Forest, Growth, missing_beyond
@@ -35,19 +36,19 @@ def find_remainder(
     fit: Laplace, alone: np.ndarray, relevance: np.ndarray, rng: np.random.Generator
 ) -> tuple[Remainder, np.ndarray] | None:
     """With the first rows' linear predictors from folds that did not see them; None if it does not help."""
-    inputs, count = fit.inputs[:MAX_ROWS], min(len(fit.y), MAX_ROWS)
+    inputs, count = fit.data.inputs[:MAX_ROWS], min(len(fit.data), MAX_ROWS)
     if count < MIN_ROWS or not inputs.u.shape[1]:
         return None
     # Axes go by what they hold, so that the order of the columns cannot change a tree.
     axes = np.argsort(rng.normal(size=count) @ np.nan_to_num(inputs.u), kind="stable")
-    cells, y, dispersion = _cells(inputs, axes), fit.y[:count], fit.dispersion[:count]
+    cells, y, dispersion = _cells(inputs, axes), fit.data.y[:count], fit.data.dispersion[:count]
     fold = deal_folds(None, count, FOLDS)
-    by_fold = fit.held_out_by_fold(fold, alone)
+    by_fold = without_fold(fit, fold, alone)
     root = fit.family.derivatives(y, fit.eta[:, :count], dispersion)[1]
     # Rows count alike whatever their dispersion, as they do in a squared error.
     information = np.square(root).sum(axis=1) * dispersion
     information = np.maximum(information, INFORMATION_FLOOR * information.mean())
-    weight, counted = fit.weight[:count] * information.mean(axis=0), relevance[:count] * information
+    weight, counted = fit.data.weight[:count] * information.mean(axis=0), relevance[:count] * information
     forests, (residuals, steps, scatter, eta) = [], np.zeros((4, *information.shape))
     for k, without in enumerate(by_fold):
         held, residual = (
@@ -68,7 +69,7 @@ def find_remainder(
         slope, evidence = weigh(
             (counted * residuals * steps).sum(axis=0), np.sum(counted * (steps**2 - scatter))
         )
-        log_odds = evidence + PART_LOG_ODDS * sum(not part.faint for part in fit.expansion.parts)
+        log_odds = evidence + PART_LOG_ODDS * sum(part.is_probable for part in fit.expansion.parts)
         if log_odds * np.count_nonzero(fold <= k) < HOPELESS:
             return None
     if not slope or log_odds <= 0:

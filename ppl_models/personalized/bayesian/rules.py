@@ -1,5 +1,6 @@
 """Which parts a model may have, and the prior odds of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ class Rules:
     slopes_vary : whether the search may vary a slope.
     specified : the pairs of a term and an axis that are in the model whatever the search finds.
     group_axes : the axes of covariates that are the group, or have so many levels that they act as one.
+    is_searched, has_forest : whether anything may vary at all, and whether a forest may be added.
     """
 
     sources: np.ndarray
@@ -27,6 +29,8 @@ class Rules:
     slopes_vary: bool = True
     specified: tuple[tuple[int, int], ...] = ()
     group_axes: tuple[int, ...] = ()
+    is_searched: bool = True
+    has_forest: bool = True
 
     def allows(self, term: int, axes: tuple[int, ...]) -> bool:
         """Slopes follow covariates, but not their own column. The level follows either kind alone."""
@@ -38,7 +42,11 @@ class Rules:
     def single_axes(self, terms: int) -> np.ndarray:
         """Axes × terms: `allows` for each axis alone."""
         source = np.resize(self.term_sources, terms)
-        slopes = self.slopes_vary & self.is_covariate[:, None] & (self.sources[:, None] != source)
+        slopes = (
+            (self.slopes_vary and self.is_searched)
+            & self.is_covariate[:, None]
+            & (self.sources[:, None] != source)
+        )
         return slopes | (source < 0)
 
     def is_curve(self, basis: Basis) -> bool:
@@ -47,13 +55,13 @@ class Rules:
     def follows_group(self, basis: Basis) -> bool:
         return any(axis in self.group_axes for axis in basis.axes)
 
-    def cost(self, basis: Basis, term: int, parts: list[Part], terms: int) -> float:
+    def cost(self, basis: Basis, term: int, parts: Sequence[Part], terms: int) -> float:
         """Minus a part's log prior odds: the choice of a term and of axes, cheaper among those in use."""
 
         def choice(item: int, used: set[int], among: int) -> float:
             return float(np.log(len(used)) / 2 if item in used else np.log(among))
 
-        parts = [part for part in parts if not part.faint]
+        parts = [part for part in parts if part.is_probable]
         intercepts = range(len(self.term_sources) - 1, terms, len(self.term_sources))
         cost = 1 + choice(term, {*intercepts, *(part.term for part in parts)}, terms)
         if any(part.basis.key == basis.key for part in parts):

@@ -10,21 +10,21 @@ NEGLIGIBLE = 30.0  # nats below the best threshold
 
 @kernel(error_model="numpy")
 def scan(
-    pull: np.ndarray, order: np.ndarray, values: np.ndarray, spanned: np.ndarray, sharpness: float
+    evidence: np.ndarray, order: np.ndarray, values: np.ndarray, spanned: np.ndarray, sharpness: float
 ) -> tuple[float, float, float]:
     """The best step's rough gain, and the mean and the half-width of its place's posterior.
 
-    `pull` holds each row's score and information. The rows at `order` have the ascending `values`.
+    `evidence` holds each row's score and information. The rows at `order` have the ascending `values`.
     `spanned` is the information about each step that the model has taken; if empty, a constant's share.
     """
     all_score, all_mass, informative = 0.0, 1e-300, 1
     for row in order:
-        all_score, all_mass = all_score + pull[0, row], all_mass + pull[1, row]
-        informative += pull[1, row] > 0
+        all_score, all_mass = all_score + evidence[0, row], all_mass + evidence[1, row]
+        informative += evidence[1, row] > 0
     gains, score, mass, best = np.empty(len(order)), 0.0, 0.0, -1
     gains[best], widest = 0.0, 0.5 - MIN_SIDE_ROWS / informative
     for i in range(len(order) - 1):
-        score, mass = score + pull[0, order[i]], mass + pull[1, order[i]]
+        score, mass = score + evidence[0, order[i]], mass + evidence[1, order[i]]
         share, gains[i] = mass * (1 / all_mass), 0.0
         if values[i] < values[i + 1] and abs(share - 0.5) <= widest:
             information = mass - (spanned[i] if len(spanned) else mass * share)

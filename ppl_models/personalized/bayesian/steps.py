@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...terms.expansion import Part
 from ...terms.features import Edge, Inputs, Process, Step
 from .evidence import Residuals
 from .rules import Rules
@@ -18,7 +19,7 @@ Edges = tuple[Edge, ...]
 
 
 class Scanner:
-    """A `pull` is each row's score and information about a coefficient: 2 × rows."""
+    """An `evidence` is each row's score and information about a coefficient: 2 × rows."""
 
     def __init__(self, inputs: Inputs, rules: Rules) -> None:
         self.inputs, self.rules = inputs, rules
@@ -31,7 +32,7 @@ class Scanner:
         return Step(edges).features(self.inputs)[:, 0]
 
     def best_edge(
-        self, axis: int, pull: np.ndarray, sharpness: float = 1.0, curve: np.ndarray | None = None
+        self, axis: int, evidence: np.ndarray, sharpness: float = 1.0, curve: np.ndarray | None = None
     ) -> tuple[float, Edge]:
         """The rough gain of a step in a coefficient, or 0 if it is slight, and the step's likely place.
 
@@ -47,10 +48,10 @@ class Scanner:
         if not len(order):  # a column can be missing in all of a factor's rows, and `scan` checks no bounds
             return 0.0, Edge(axis, 0.0, 1.0)
         if curve is not None:
-            lever = np.sqrt(pull[1, order, None])
-            directions = np.linalg.qr(lever * np.column_stack([np.ones(len(order)), curve[order]]))[0]
-            spanned = np.square(np.cumsum(lever * directions, axis=0)).sum(axis=1)
-        gain, at, blur = scan(pull, order, values, spanned, sharpness)
+            column = np.sqrt(evidence[1, order, None])
+            directions = np.linalg.qr(column * np.column_stack([np.ones(len(order)), curve[order]]))[0]
+            spanned = np.square(np.cumsum(column * directions, axis=0)).sum(axis=1)
+        gain, at, blur = scan(evidence, order, values, spanned, sharpness)
         return gain if gain * sharpness > MIN_GAIN else 0.0, Edge(axis, at, blur)
 
     def proposals(self, state: Residuals, terms: np.ndarray, axes: list[int]) -> list[tuple[Step, int]]:
@@ -59,22 +60,22 @@ class Scanner:
         rivals = []
         for part, place in state.fit.expansion.placed():
             if isinstance(part.basis, Process) and (numbers := [k for k in part.basis.axes if k in axes]):
-                grown = self._grow(numbers, _pull(state, part.term, state.without(part, place)))
+                grown = self._grow(numbers, _evidence(state, part.term, state.without(part, place)))
                 rivals += [(edges, part.term) for edges in grown]
                 if len(part.basis.axes) == 1:
-                    pull, curve = (
-                        _pull(state, part.term, state.residual),
+                    evidence, curve = (
+                        _evidence(state, part.term, state.residual),
                         part.features(self.inputs)[:, :CURVE_RANK],
                     )
-                    gain, edge = self.best_edge(numbers[0], pull, curve=curve)
+                    gain, edge = self.best_edge(numbers[0], evidence, curve=curve)
                     rivals += [((edge,), part.term)] if gain > 2 * MIN_GAIN else []
             elif isinstance(part.basis, Step) and len(edges := part.basis.edges) < MAX_EDGES:
                 parents += [(edges, part.term), ((*edges[:-1], _flipped(edges[-1])), part.term)]
         found = []
         for edges, term in parents:
-            pull = self._within(edges, _pull(state, term, state.residual))
+            evidence = self._within(edges, _evidence(state, term, state.residual))
             for axis in (axis for axis in axes if self.rules.allows(term, (*Step(edges).axes, axis))):
-                gain, edge = self.best_edge(axis, pull, SHARP)
+                gain, edge = self.best_edge(axis, evidence, SHARP)
                 if gain > MIN_GAIN:
                     sides = [edge, _flipped(edge)] if edges else [edge]
                     found += [(gain, (*edges, side), term) for side in sides]
@@ -82,41 +83,40 @@ class Scanner:
         best = [each[1:] for each in found[: MAX_PROPOSALS + len(terms)]]
         return [(self.step(edges), term) for edges, term in rivals + best]
 
-    def sharpen(self, state: Residuals) -> bool:
-        """Place each edge anew, now that the other parts have taken their share. False if there is none."""
-        for part, place in state.fit.expansion.placed():
-            if isinstance(part.basis, Step):
-                pull = _pull(state, part.term, state.without(part, place))
-                part.basis = self.step(self._placed(part.basis.edges, pull))
-        return any(isinstance(part.basis, Step) for part in state.fit.expansion.parts)
+    def sharpened(self, state: Residuals, part: Part, place: slice) -> Part:
+        """With a step's edges placed anew, now that the other parts have taken their share."""
+        if not isinstance(part.basis, Step):
+            return part
+        evidence = _evidence(state, part.term, state.without(part, place))
+        return replace(part, basis=self.step(self._placed(part.basis.edges, evidence)))
 
-    def _within(self, edges: Edges, pull: np.ndarray) -> np.ndarray:
-        return pull * [inside := self.inside(edges), inside**2] if edges else pull
+    def _within(self, edges: Edges, evidence: np.ndarray) -> np.ndarray:
+        return evidence * [inside := self.inside(edges), inside**2] if edges else evidence
 
-    def _grow(self, axes: list[int], pull: np.ndarray) -> list[Edges]:
+    def _grow(self, axes: list[int], evidence: np.ndarray) -> list[Edges]:
         """The best single step, and the best corner on each side of it."""
 
         def best(within: np.ndarray) -> tuple[float, Edge]:
             return max((self.best_edge(axis, within) for axis in axes), key=lambda each: each[0])
 
-        gain, first = best(pull)
+        gain, first = best(evidence)
         grown: list[Edges] = [(first,)] if gain else []
         for side in (first, _flipped(first)) if gain else ():
-            gain, second = best(self._within((side,), pull))
-            grown += [self._placed((side, other), pull) for other in (second, _flipped(second)) if gain]
+            gain, second = best(self._within((side,), evidence))
+            grown += [self._placed((side, other), evidence) for other in (second, _flipped(second)) if gain]
         return grown
 
-    def _placed(self, edges: Edges, pull: np.ndarray) -> Edges:
+    def _placed(self, edges: Edges, evidence: np.ndarray) -> Edges:
         for k, edge in enumerate(edges):
-            gain, moved = self.best_edge(edge.axis, self._within((*edges[:k], *edges[k + 1 :]), pull))
+            gain, moved = self.best_edge(edge.axis, self._within((*edges[:k], *edges[k + 1 :]), evidence))
             if gain > 0:
                 edges = (*edges[:k], replace(moved, side=edge.side), *edges[k + 1 :])
         return edges
 
 
-def _pull(state: Residuals, term: int, residual: np.ndarray) -> np.ndarray:
-    lever = state.levers[:, term]
-    return np.array([state.by_row(lever * residual), state.by_row(lever**2)])
+def _evidence(state: Residuals, term: int, residual: np.ndarray) -> np.ndarray:
+    column = state.term_columns[:, term]
+    return np.array([state.by_row(column * residual), state.by_row(column**2)])
 
 
 def _flipped(edge: Edge) -> Edge:

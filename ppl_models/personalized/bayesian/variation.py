@@ -1,107 +1,220 @@
-"""The probability that each coefficient varies, from the parts in the model and those left out."""
+"""Which coefficients vary: an average over every plausible modifier, and not a choice among them.
+
+The parts that the search found beyond doubt keep their normal priors. Those near its threshold, on either
+side, are in the model with their prior odds. Plain interactions have a horseshoe prior.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from ...inference import sandwich
+from ...inference.averaging import Mixture, Sites, gains
 from ...inference.laplace import Laplace
 from ...terms.expansion import Part
-from .evidence import Residuals, gains, held_gain
-from .interactions import Unresolved, effect_variances, weigh_interactions
-from .search import Search
+from . import horseshoe
+from .evidence import Residuals, held_gain
+from .horseshoe import Horseshoe
+from .modifiers import DECISIVE, Modifiers, owners
+from .rules import Rules
+from .search import Found, design_effect
 
-MAX_CURVES, CURVE_RANK = 24, 4
+PRIOR_ODDS = 1 / 3  # that a slope has plain interactions
+MAX_COLLINEARITY = 9.0  # the factor on an interaction's squared standard error that its prior follows
 
 
-def weigh_variation(
-    search: Search, state: Residuals, fit: Laplace
-) -> tuple[np.ndarray, list[Part], Unresolved]:
-    """Also the faint parts and the unresolved interactions. `fit` is the search's model on all the rows."""
-    expansion, rules, persistence = fit.expansion, search.rules, _persistence(search)
-    is_level = np.array([expansion.is_intercept(term) for term in range(expansion.terms)])
-    # An interaction is judged with the curves that it could stand in for, shown or not.
-    curves = _curves(search) if rules.slopes_vary and not is_level.all() else []
-    sample = _with_parts(search.fit, curves)
-    wider = Residuals.of(sample, None)
-    wider.inflation = state.inflation * persistence
-    whole = sample if fit is search.fit else _with_parts(fit, curves)
-    log_odds, faint, unresolved = weigh_interactions(wider, whole, rules, ~is_level)
-    for part, odds_of_part in search.log_odds.items():
-        if not rules.is_curve(part.basis) and part.cost is not None:
-            discounted = (odds_of_part + part.cost) / persistence[part.term] - part.cost
-            log_odds[part.term] = np.logaddexp(log_odds[part.term], discounted)
-    for part in expansion.parts:
-        if part.cost is None:
-            own = _specified_odds(fit, part, state.inflation_in(part.basis)) - part.faint * np.log(
-                2 * rules.is_covariate.sum()
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """`probabilities` says for each term that it varies."""
+
+    fit: Laplace
+    probabilities: np.ndarray
+    horseshoe: Horseshoe
+
+
+def average(
+    fit: Laplace, modifiers: Modifiers, found: Found, rules: Rules, sequence: np.ndarray | None
+) -> Variation:
+    """`fit` has all the modifiers, at their starting variances."""
+    places, keys = dict(fit.expansion.placed()), {part.key for part in modifiers.interactions}
+    persistence = _persistence(found.state, None if sequence is None else sequence[: len(found.fit.data)])
+    uneven = (
+        sandwich.part_effects(fit, None, fit.residuals())
+        if fit.family.may_be_overdispersed
+        else [1.0] * len(places)
+    )
+    effects = {
+        part: max(design_effect(found.state, part, rules) * persistence[part.term], own)
+        for part, own in zip(places, uneven, strict=True)
+    }
+    plain = [part for part in places if part.key in keys]
+    judged = [part for part in places if part.key not in keys and not rules.is_curve(part.basis)]
+    odds = {part: _log_odds(fit, part, places[part], effects[part], rules) for part in judged}
+    doubtful = [part for part in judged if part.cost is not None and (part.fixed or odds[part] < DECISIVE)]
+    final = {
+        part: replace(part, probability=max(part.probability, float(expit(odds[part])))) for part in judged
+    }
+    by_term = np.full(fit.expansion.terms, -np.inf)
+    for part in set(judged) - set(doubtful):
+        by_term[part.term] = np.logaddexp(by_term[part.term], odds[part])
+    errors = np.empty(0)
+    if parts := plain + doubtful:
+        sites, inflation = (
+            Sites.of(fit, [places[part] for part in parts]),
+            np.array([effects[part] for part in parts]),
+        )
+        errors = _standard_errors(sites, plain, inflation[: len(plain)])
+        others = horseshoe.global_evidence(modifiers.likelihoods).sum(axis=1)
+        sites, mixture = sites.propagated(
+            lambda *cavity: _weigh(plain, errors, others, doubtful, *cavity), inflation[owners(parts)]
+        )
+        own_odds, term_odds = _odds_against_none(
+            sites, parts, errors, inflation, modifiers, fit.expansion.terms
+        )
+        by_term, fit = np.logaddexp(by_term, term_odds), sites.posterior(fit)
+        final |= _updated(
+            plain, doubtful, mixture, own_odds, [final[part] for part in judged if part not in doubtful]
+        )
+    expansion = fit.expansion.with_parts(final.get(part, part) for part in places)
+    positions = np.flatnonzero([part.key in keys for part in places])
+    return Variation(replace(fit, expansion=expansion), expit(by_term), Horseshoe(positions, errors))
+
+
+def _log_odds(fit: Laplace, part: Part, place: slice, effect: float, rules: Rules) -> float:
+    """That a part of the fit is more than negligible, given all the others."""
+    mean, covariance = fit.mean[place], fit.root[place] @ fit.root[place].T
+    if part.cost is not None or not part.fixed:
+        return held_gain(mean / np.sqrt(effect), covariance, part.variance) - (part.cost or 0)
+    # It was specified, at even odds, or is one of the covariates' own lines. Its size is an interaction's.
+    variances, rotation = np.linalg.eigh(covariance)
+    information, score = (1 / variances - 1 / part.variance) / effect, mean @ rotation / variances / effect
+    error = np.array([information.max() + 1e-12]) ** -0.5
+    [evidence] = horseshoe.log_bayes_factors(horseshoe.likelihoods(error, owners([part]), information, score))
+    return evidence if part.is_probable else evidence + np.log(PRIOR_ODDS / rules.is_covariate.sum())
+
+
+def _standard_errors(sites: Sites, plain: list[Part], design_effects: np.ndarray) -> np.ndarray:
+    owner, alone = owners(plain), np.array([part.variance for part in plain])
+    information = np.bincount(owner, np.diag(sites.information)[: len(owner)]) / np.bincount(owner)
+    return np.sqrt(design_effects / np.maximum(information, 1 / (MAX_COLLINEARITY * alone)))
+
+
+def _weigh(
+    plain: list[Part],
+    errors: np.ndarray,
+    others: np.ndarray,
+    doubtful: list[Part],
+    information: np.ndarray,
+    score: np.ndarray,
+) -> Mixture:
+    """The plain interactions' weights come first. A doubtful part's have the components out and in."""
+    count, owner = sum(part.rank for part in plain), owners(doubtful)
+    variances, chances = np.zeros((2, len(horseshoe.SCALES), len(score)))
+    if plain:
+        own = horseshoe.weigh(errors, owners(plain), information[:count], score[:count], others)
+        variances[:, :count], chances[:, :count] = own
+    variances[1, count:] = np.array([part.variance / part.probability for part in doubtful])[owner]
+    evidence = np.bincount(owner, gains(information[count:], score[count:], variances[1, count:]))
+    included = expit(evidence - [part.cost for part in doubtful]).clip(min=1e-6)[owner]
+    chances[:2, count:] = 1 - included, included
+    return Mixture(variances, chances)
+
+
+def _odds_against_none(
+    sites: Sites,
+    parts: list[Part],
+    errors: np.ndarray,
+    design_effects: np.ndarray,
+    modifiers: Modifiers,
+    terms: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds, against a constant coefficient, that it has each part alone; and by term, that it varies.
+
+    Half of the prior odds of plain interactions are spread over single ones, and half go to all at once.
+    """
+    owner, term = owners(parts), np.array([part.term for part in parts])
+    spare = np.array([part.term for part in modifiers.left_out], int)
+    counts = np.bincount(np.append(term[: len(errors)], spare), minlength=terms)
+    each_prior = np.log(PRIOR_ODDS / 2 / np.maximum(counts, 1))
+    by_part, by_term = np.empty(len(parts)), np.full(terms, -np.inf)
+    subsets = [np.flatnonzero(term[owner] == j) for j in np.unique(term)]
+    for subset, (information, score) in zip(subsets, sites.cavities(subsets), strict=True):
+        own, root = owner[subset], np.sqrt(design_effects[owner[subset]])
+        information, score, j = information / np.outer(root, root), score / root**2, term[own[0]]
+        plain, lines = own < len(errors), np.unique(own[own < len(errors)])
+        for k in np.unique(own[~plain]):
+            slab = np.array(parts[k].variance / parts[k].probability)
+            by_part[k] = gains(*_diagonalized(information, score, own == k), slab).sum() - (
+                parts[k].cost or 0
             )
-            log_odds[part.term], part.faint = (
-                np.logaddexp(log_odds[part.term], own),
-                bool(part.faint and own < 0),
+        if plain.any():
+            logs = horseshoe.likelihoods(
+                errors[lines], np.searchsorted(lines, own[plain]), np.diag(information)[plain], score[plain]
             )
-    return expit(log_odds), faint, unresolved
+            by_part[lines] = horseshoe.log_bayes_factors(logs) + each_prior[j]
+            unit = errors[own[plain]]
+            together = _diagonalized(
+                information[np.ix_(plain, plain)] * np.outer(unit, unit), score[plain] * unit
+            )
+            logs = horseshoe.likelihoods(np.array([counts[j] ** -0.5]), np.zeros(len(unit), int), *together)
+            by_term[j] = horseshoe.log_bayes_factors(logs)[0] + np.log(PRIOR_ODDS / 2)
+        by_term[j] = logsumexp([by_term[j], *by_part[np.unique(own)]])
+    np.logaddexp.at(by_term, spare, horseshoe.log_bayes_factors(modifiers.likelihoods) + each_prior[spare])
+    return by_part, by_term
 
 
-def _persistence(search: Search) -> np.ndarray:
+def _diagonalized(
+    information: np.ndarray, score: np.ndarray, kept: np.ndarray | slice = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
+    spectrum, rotation = np.linalg.eigh(information[kept][:, kept])
+    return spectrum, score[kept] @ rotation
+
+
+def _updated(
+    plain: list[Part], doubtful: list[Part], mixture: Mixture, log_odds: np.ndarray, others: list[Part]
+) -> dict[Part, Part]:
+    """Each with its posterior mean variance and its probability. A line beneath a probable shape has none."""
+    first = np.searchsorted(owners(plain + doubtful), np.arange(len(log_odds)))
+    variances, included = (
+        np.sum(mixture.variances * mixture.chances, axis=0)[first],
+        mixture.chances[1, first],
+    )
+    shapes = {
+        part: replace(part, variance=float(variances[k]), probability=float(included[k]), fixed=True)
+        for k, part in enumerate(doubtful, len(plain))
+    }
+    shown = {
+        (part.term, axis)
+        for part in (*shapes.values(), *others)
+        if part.is_probable
+        for axis in part.basis.axes
+    }
+    chances = expit(log_odds[: len(plain)]) * [(part.term, *part.basis.axes) not in shown for part in plain]
+    lines = {
+        part: replace(part, variance=float(variances[k]), probability=float(chances[k]))
+        for k, part in enumerate(plain)
+    }
+    return shapes | lines
+
+
+def _persistence(state: Residuals, sequence: np.ndarray | None) -> np.ndarray:
     """By term, the design effect of the autocorrelation that the level's parts in time have absorbed.
 
     A slow predictor times a function of time is much like another such function.
     """
-    fit, sequence = search.fit, search.sequence
-    expansion, none = fit.expansion, np.ones(fit.expansion.terms)
-    if sequence is None or fit.group is not None:
-        return none
-    steps = np.sign(np.diff(fit.inputs.u[np.argsort(sequence, kind="stable")], axis=0))
+    fit, expansion = state.fit, state.fit.expansion
+    if sequence is None or fit.data.group is not None:
+        return np.ones(expansion.terms)
+    steps = np.sign(np.diff(fit.data.inputs.u[np.argsort(sequence, kind="stable")], axis=0))
     times = set(np.flatnonzero(np.abs(steps.sum(axis=0)) > 0.9 * np.abs(steps).sum(axis=0)).tolist())
     in_time = [
         part for part in expansion.parts if expansion.is_intercept(part.term) and times & {*part.basis.axes}
     ]
-    residuals = fit.residuals() + fit.solved.whitened(fit.sum_of(in_time))
+    residuals = fit.residuals() + fit.working.whitened(fit.sum_of(in_time))
     if not in_time or (runs := sandwich.clusters(fit, sequence, residuals)) is None:
-        return none
+        return np.ones(expansion.terms)
     together, apart = (np.square(sandwich.scores(fit, each, residuals)).sum(axis=0) for each in (runs, None))
     effects = np.maximum(together / (apart + 1e-300), 1)
-    effects[expansion.width - 1 :: expansion.width] = 1
+    effects[expansion.intercepts] = 1
     return effects
-
-
-def _curves(search: Search) -> list[Part]:
-    """The first few features of each axis, with a prior that hardly shrinks them. Covariates come first."""
-    expansion, axes = search.expansion, search.fit.inputs.coordinates.axes
-    wanted = [
-        k
-        for k in np.argsort(~search.rules.is_covariate, kind="stable").tolist()
-        if axes[k].kind in ("number", "angle")
-    ][: min(MAX_CURVES, len(search.fit.y) // (5 * CURVE_RANK))]
-    variance, bases = float(effect_variances(search.fit)[-1]), [search.library.single(k) for k in wanted]
-    return [
-        Part(
-            basis,
-            level,
-            min(len(basis.spectrum), CURVE_RANK),
-            variance,
-            fixed=True,
-        )
-        for basis in bases
-        for level in range(expansion.width - 1, expansion.terms, expansion.width)
-    ]
-
-
-def _with_parts(fit: Laplace, parts: list[Part]) -> Laplace:
-    wider = fit.copy()
-    wider.expansion.parts += parts
-    wider.update(0)
-    return wider
-
-
-def _specified_odds(fit: Laplace, part: Part, inflation: np.ndarray) -> float:
-    """At even prior odds, with the prior on its size that other interactions have."""
-    place = dict(fit.expansion.placed())[part]
-    covariance = fit.root[place] @ fit.root[place].T
-    if not part.fixed:
-        return held_gain(fit.mean[place], covariance, part.variance)
-    variances, rotation = np.linalg.eigh(covariance)
-    information = (1 / variances - 1 / part.variance).clip(min=0) / inflation[part.term]
-    score = fit.mean[place] @ rotation / variances / inflation[part.term]
-    effects = effect_variances(fit)
-    return float(logsumexp(gains(information, score, effects)) - np.log(len(effects)))

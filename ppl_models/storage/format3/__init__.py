@@ -5,6 +5,10 @@ from ..registry import LINES
 
 
 def upgrade(old: Record) -> Record:
+    if old.tag in ("part", "law"):
+        from . import personalized
+
+        return (personalized.upgrade_part if old.tag == "part" else personalized.upgrade_law)(old.fields)
     if old.tag == "coded design":
         return Record("format 3 coded design", old.fields)
     if old.tag in LINES and getattr(old.fields.get("design_"), "tag", None) == "format 3 coded design":
