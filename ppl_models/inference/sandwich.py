@@ -1,8 +1,9 @@
 """Design effects: how far sampling weights, clusters, autocorrelation and uneven noise widen a posterior."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
+from .clusters import unit_scores
 from .laplace import Laplace
 
 BLOCKS = 25  # of consecutive rows, which count as clusters under autocorrelation
@@ -27,15 +28,10 @@ def clusters(
 
 def scores(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray | None = None) -> np.ndarray:
     """Independent units × terms: each one's score for the constants, corrected for what the fit absorbed."""
-    by_row, rows = _by_row(fit, residuals), len(fit.data)
+    by_row = _by_row(fit, residuals)
     if cluster is None:
         return by_row / np.sqrt(max(1 - fit.freedom / fit.fitted.size, 0.2))
-    count = len(np.unique(cluster))
-    return (
-        sparse.csr_array((np.ones(rows), (cluster, np.arange(rows))))
-        @ by_row
-        * np.sqrt(count / max(count - 2, 1))
-    )
+    return unit_scores(by_row, cluster, parameters=2)
 
 
 def design_effects(fit: Laplace, cluster: np.ndarray | None) -> np.ndarray:

@@ -22,7 +22,7 @@ class Observed:
     weight : the power of each row's likelihood.
     offset : a known addition to the linear predictor, outputs × rows.
     group : codes from 0, for random intercepts.
-    leftover : the variance of each row's linear predictor that no weight carries, as where inputs are missing.
+    leftover : the variance of each row's linear predictor that no weight carries, as with gaps.
     """
 
     inputs: Inputs

@@ -170,7 +170,7 @@ class Expansion:
 
 
 def times(features: np.ndarray, column: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Each row's features times its value of a column. A longer one runs through the rows once for each output."""
+    """Each row's features times a column. A longer column runs through the rows once for each output."""
     out = np.empty((len(column), features.shape[1]), order="F") if out is None else out
     for start in range(0, len(column), len(features)):
         rows = slice(start, start + len(features))

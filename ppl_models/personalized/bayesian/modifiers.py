@@ -59,7 +59,10 @@ def _runners_up(found: Found, rules: Rules) -> list[Part]:
     near = {
         part.key: part
         for part in found.runners_up[::-1]
-        if not isinstance(part.basis, Step) and part.probability > expit(-DECISIVE) and part.key not in chosen and not rules.is_curve(part.basis)
+        if not isinstance(part.basis, Step)
+        and part.probability > expit(-DECISIVE)
+        and part.key not in chosen
+        and not rules.is_curve(part.basis)
     }
     return [
         replace(

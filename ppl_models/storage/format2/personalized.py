@@ -41,9 +41,17 @@ class Personalized(Earlier):
         "effect_curve",
         "contrast",
         "coefficient_draws",
+        "mean_draws",
         "to_pymc",
         "family_",
     )
+
+    def _description(self) -> dict[str, list[str]]:
+        return {
+            "Model": [
+                f"{self.outcome_name_} ~ a line whose coefficients vary, by an earlier release's method"
+            ]
+        }
 
     def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], None]:
         return {}, None
