@@ -4,6 +4,7 @@ import io
 import re
 
 import pandas as pd
+import python_calamine as calamine
 
 from .sources import locate, read_bytes
 
@@ -22,7 +23,10 @@ def airfoil() -> pd.DataFrame:
 
 def concrete() -> pd.DataFrame:
     names = ["cement", "slag", "fly_ash", "water", "plasticizer", "coarse", "fine", "age", "strength"]
-    return pd.read_excel(io.BytesIO(read_bytes("Concrete_Data.xls")), engine="calamine", names=names)
+    # pd.read_excel calls calamine with a deprecated default.
+    with calamine.load_workbook(io.BytesIO(read_bytes("Concrete_Data.xls"))) as book:
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    return pd.DataFrame(rows[1:], columns=names).astype({"age": int})
 
 
 def housing() -> pd.DataFrame:
