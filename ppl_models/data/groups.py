@@ -12,7 +12,7 @@ MIN_SUBJECTS = 10
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Rows are one group if they agree in the columns at `positions`. `keys` are their sorted hashes."""
+    """Rows are one group if they agree in the columns at `positions`. `keys` are their hashes."""
 
     positions: tuple[int, ...]
     keys: np.ndarray
@@ -20,7 +20,10 @@ class Groups:
     @classmethod
     def fit(cls, table: Table, positions: tuple[int, ...]) -> Groups:
         hashes, known = _hashed(table, positions)
-        return cls(positions, np.unique(hashes[known]))
+        keys, first = np.unique(hashes[known], return_index=True)
+        if not any(table.columns[j].levels for j in positions):  # in other units, numbers have other hashes
+            keys = keys[np.lexsort(table.values[:, positions][known][first].T)]
+        return cls(positions, keys)
 
     def codes(self, table: Table) -> np.ndarray:
         """Each row's group, and −1 where that is new or missing."""
