@@ -136,7 +136,8 @@ class Model(ReadsTraining):
                 and j is not None
                 and j not in vars(self).get("covariate_positions_", ())
             ):
-                columns = (*table.columns[:j], replace(table.columns[j], levels=()), *table.columns[j + 1 :])
+                unnamed = replace(table.columns[j], levels=(), labels=())
+                columns = (*table.columns[:j], unnamed, *table.columns[j + 1 :])
                 setattr(bare, name, replace(table, columns=columns))
         return bare
 

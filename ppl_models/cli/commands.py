@@ -35,7 +35,7 @@ def shift(args: argparse.Namespace) -> None:
     known = {"sample_weight": source.weights, "X_target": target.X, "target_weight": target.weights}
     known["y_target"] = target.y if args.learn_from_target else None
     known = {option: value for option, value in known.items() if value is not None and takes(model, option)}
-    models = {name: model.fit(study.table(source.X), source.y, **known)}
+    models = {name: model.fit(study.source.table(source.X), source.y, **known)}
     sample = Sample(source.X, source.y, source.weights, target.X, target.weights)
     with refitting():
         for each, rival in _shift_rivals(study, name, source, target).items():
@@ -75,10 +75,10 @@ def personalize(args: argparse.Namespace) -> None:
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
 
     say(f"fitting {name} to {len(rows.y):,} rows.")
-    table = study.table(rows.X)
+    table = study.source.table(rows.X)
     model.fit(table, rows.y, **weights)
     tables = row_results(model, X, source, args.confidence)
-    models, rival, answers = {name: model}, fair_rival(model).set_params(**study.declared), []
+    models, rival, answers = {name: model}, fair_rival(model), []
     if is_bayesian:
         tables["summary"] = model.summary(args.confidence)
         if by := list(map(source.find, args.by)):

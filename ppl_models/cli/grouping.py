@@ -5,18 +5,31 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ..data.readings.evidence import is_clear
+from ..data.readings.subjects import evidence_of_subjects
+from ..data.tables import read_table
 from .inputs import Input, has_identifiers_name
 
 MIN_REPEATED_SHARE = 0.1
 SERIAL = r"\S*\d\S*"  # as P0042
 
 
-def evident_group(
+def proposed_group(
     source: Input, covariates: Sequence[str], identifiers: list[str], args: argparse.Namespace
 ) -> str | None:
     subjects = [name for name in covariates if source.identifies(name)]
     plain = [name for name in identifiers if _is_plain_identifier(source, name, args)]
     return _repeating(source, subjects) or _repeating(source, plain)
+
+
+def is_evident(group: pd.Series, X: pd.DataFrame, y: pd.Series) -> bool:
+    """Whether the outcomes favour the group, by the test that the models make of hidden subjects."""
+    known = group.notna() & y.notna()
+    if not 1 < group[known].nunique() < known.sum():
+        return False
+    subject = pd.factorize(group[known], sort=True)[0]
+    outcome = read_table(y[known].to_frame()).values[:, 0]
+    return is_clear(evidence_of_subjects(read_table(X[known]), outcome, subject, subject[:, None]))
 
 
 def _is_plain_identifier(source: Input, name: str, args: argparse.Namespace) -> bool:

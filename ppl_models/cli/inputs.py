@@ -6,12 +6,14 @@ import warnings
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..core.notices import listed, warn
-from ..data.columns import TEXT, Column, without_codes
+from ..data.columns import DURATION_TYPES, TEXT, Column, without_codes
 from ..data.ranges import check_percent, warn_of_far_rows
 from ..data.tables import Table, read_table
 from . import labels
@@ -32,7 +34,7 @@ class Input:
     def __init__(self, path: Path, expected: Sequence[str], args: argparse.Namespace) -> None:
         self.path, self.args = path, args
         with self._naming_the_file():
-            self.cells, implied, labelled, self.percent = read_sheet(
+            self.cells, implied, labelled, self.percent, self.shows_hours = read_sheet(
                 path, expected, args.encoding, args.sheet
             )
         self.labels = {name: labels.by_code(each) for name, each in labelled.items()}
@@ -57,7 +59,7 @@ class Input:
         Those named in `numbers` are no categories, even if all their values have labels.
         """
         parsed = {}
-        for column in [Column(each) if isinstance(each, str) else each for each in columns]:
+        for column in [Column(each, hours=True) if isinstance(each, str) else each for each in columns]:
             name = self.find(column.name)
             with self._naming_the_file():
                 parsed[column.name] = values = self._read(self.cells[name], column, column.name in numbers)
@@ -72,6 +74,7 @@ class Input:
             replace(
                 column,
                 percent=self._is_percent(column.name),
+                hours=infer_dtype(frame[column.name]) not in DURATION_TYPES,
                 missing=(*self._codes(column.name), *self.no_answers.get(column.name, ())),
                 labels=tuple(self.labels.get(column.name, {}).items()),
             )
@@ -108,7 +111,7 @@ class Input:
         named = bool(re.fullmatch(f"{IDENTIFIER}|name", words))
         # A fault is reported if the column is used.
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            values = self._read(self.cells[name].head(20_000), Column(name)).dropna()
+            values = self._read(self.cells[name].head(20_000), Column(name, hours=True)).dropna()
             is_text, counts = values.dtype == "category", values.value_counts()
             if not is_text and (values.dtype != float or (values % 1 != 0).any()):
                 return False
@@ -125,7 +128,7 @@ class Input:
         name, trained = str(raw.name), dict(column.labels)
         own, codes = self.labels.get(name, {}), [*self._codes(name), *column.missing]
         codes += [*labels.codes_named(codes, own or trained), *labels.labels_of(codes, trained)]
-        cells = without_codes(raw, codes)
+        cells = without_codes(_in_hours(raw) if self.shows_hours and column.hours else raw, codes)
         is_number |= column.span is not None
         if column.kind == "category" or (not is_number and labels.are_levels(own, cells)):
             names, known = labels.level_names(cells, own, column), set(map(key, column.levels))
@@ -188,6 +191,11 @@ class Input:
 
 def has_identifiers_name(name: str) -> bool:
     return bool(re.fullmatch(f"{IDENTIFIER}|{SUBJECT}|name", _words(name)))
+
+
+def _in_hours(cells: pd.Series) -> pd.Series:
+    hours = [cell / timedelta(hours=1) if isinstance(cell, timedelta) else cell for cell in cells]
+    return pd.Series(hours, cells.index, object, cells.name)
 
 
 def _words(name: str) -> str:

@@ -7,7 +7,6 @@ import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +32,7 @@ class Sheet(NamedTuple):
     decimal: str | None = "point"  # the mark that the format implies
     labels: Mapping[str, dict[Any, str]] = {}  # of each column's values
     percent: Sequence[str] = ()  # the columns that a workbook shows as percentages
+    shows_hours: bool = False  # a workbook shows a duration as 36:30, which is hours in a CSV file too
 
 
 def key(name: Any) -> str:
@@ -75,8 +75,6 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> Sh
     def plain(cell: Any) -> Any:
         if isinstance(cell, calamine.CellError | str):
             return cell.strip() if isinstance(cell, str) else cell.value
-        if isinstance(cell, timedelta):  # shown as 36:30, which is hours in a CSV file too
-            return cell / timedelta(hours=1)
         return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
     grids = {}
@@ -105,7 +103,7 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> Sh
             body[j] = [f"{cell:0{len(style)}}" if isinstance(cell, int) else cell for cell in body[j]]
         elif style.endswith("%") and not style.endswith(r"\%"):
             percent.append(key(header[j]))
-    return Sheet(_tidy(header, body), percent=percent)
+    return Sheet(_tidy(header, body), percent=percent, shows_hours=True)
 
 
 def _number_formats(path: Path, sheet: str, row: int) -> dict[int, str]:

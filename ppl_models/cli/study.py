@@ -16,8 +16,8 @@ from ..data.columns import Column
 from ..data.declarations import declares_independence
 from ..data.folds import splits, units
 from ..data.sample import read_weights
-from ..data.tables import Table, read_table
-from .grouping import evident_group
+from ..data.tables import read_table
+from .grouping import is_evident, proposed_group
 from .inputs import Input
 from .messages import say
 from .predict import new_rows, required, takes_gaps
@@ -56,11 +56,7 @@ class Study:
         dropped = [*args.drop, *filter(source.has, filter(None, [vars(args).get("target_weights")]))]
         excluded = [*taken, *map(source.find, dropped)]
         identifiers = source.identifiers([*excluded, *args.categorical, *(args.predictors or [])])
-        if not args.groups and (group := evident_group(source, covariates, identifiers, args)):
-            say(
-                f"{group!r} repeats, so it is the group: its rows share a subject or a cluster. "
-                "If all rows are independent, pass --groups none."
-            )
+        if not args.groups and (group := proposed_group(source, covariates, identifiers, args)):
             identifiers = [name for name in identifiers if name != group]
             excluded.append(group)
         predictors = _predictors(source, args, excluded, identifiers)
@@ -73,6 +69,19 @@ class Study:
         # A scale whose values all have labels is still a number to a model that needs one.
         numbers = [exposure, weights, outcome if _needs_numbers(args) else None]
         frame = source.columns([coded.get(name, name) for name in names], list(filter(None, numbers)))
+        if group and not args.groups:
+            others = [*predictors, *covariates, *filter(None, [exposure])]
+            if group in covariates or is_evident(frame[group], frame[others], frame[outcome]):
+                say(
+                    f"{group!r} repeats, so it is the group: its rows share a subject or a cluster. "
+                    "If all rows are independent, pass --groups none."
+                )
+            else:
+                say(
+                    f"leaving out {group!r}: it repeats, but the outcomes do not show that its rows belong "
+                    f"together. If they share a subject or a cluster, pass --groups {group}."
+                )
+                frame, group = frame.drop(columns=group), None
         say(f"predicting {outcome!r} from {listed(predictors, 30) or 'an intercept'}.")
         if levels := [
             f"{name} ({cells.nunique()})" for name, cells in frame.select_dtypes("category").items()
@@ -135,14 +144,6 @@ class Study:
         say(f"{name} takes no gaps, so it gets each column's median or commonest level for them.")
         return make_pipeline(FunctionTransformer(_filled, kw_args={"typical": typical}), model)
 
-    def table(self, X: pd.DataFrame) -> Table:
-        """For `fit`. A saved model does not name its groups, so it must not hold their labels either."""
-        table = self.source.table(X)
-        if self.args.keep_rows or self.group in self.covariates:
-            return table
-        columns = (replace(each, labels=()) if each.name == self.group else each for each in table.columns)
-        return replace(table, columns=tuple(columns))
-
     def rows(self, model: Any) -> tuple[pd.DataFrame, Rows]:
         """The rows that the model can predict, and those of them that it learns from."""
         names = list(
@@ -175,7 +176,7 @@ class Study:
         """They are read as the source's were, and whole numbers have no decimals."""
         columns, numbers = [], []
         for name in names:
-            column = Column(name)
+            column = Column(name, hours=True)
             if self.source.has(name):
                 own = self.source.find(name)
                 frame = self.frame[[own]] if own in self.frame else self.source.columns([own])

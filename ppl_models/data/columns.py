@@ -32,6 +32,7 @@ class Column:
     ----------
     zoned : whether its times had a time zone; None if unknown.
     percent : whether its file wrote 0.12 as 12%.
+    hours : whether a workbook's durations count in hours for it. Otherwise they are days, as in Python.
     missing : the codes that stand for a missing value.
     span : its least and greatest encoded value; None if unknown, and for categories.
     labels : the codes and value labels of its Stata or SPSS file, for reading files that have only one.
@@ -43,6 +44,7 @@ class Column:
     zoned: bool | None = None
     # Columns are equal if their encoded values mean the same, and these do not change that.
     percent: bool = field(default=False, compare=False)
+    hours: bool = field(default=False, compare=False)
     missing: tuple[str, ...] = field(default=(), compare=False)
     span: tuple[float, float] | None = field(default=None, compare=False)
     labels: tuple[tuple[str, str], ...] = field(default=(), compare=False)

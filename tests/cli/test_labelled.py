@@ -63,6 +63,24 @@ def test_durations_in_text_and_workbooks_are_hours_too(tmp_path):
     assert list(read(tmp_path / "t.xlsx")) == [7.5, 130.25]
 
 
+@pytest.mark.parametrize("trained_on", ["t.xlsx", "t.parquet", "a frame"])
+def test_a_workbooks_durations_are_in_the_unit_that_the_model_learned(rng, trained_on):
+    """A model from a frame has the columns of one that an earlier release saved, which read days."""
+    hours = rng.uniform(1, 200, 40).round()
+    frame = pd.DataFrame({"x": pd.to_timedelta(hours, unit="h"), "y": hours + rng.normal(0, 0.1, 40)})
+    book = openpyxl.Workbook()
+    for row in [("x", "y"), *frame.itertuples(index=False)]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    frame.to_parquet("t.parquet")
+    if trained_on == "a frame":
+        ppl.save(ppl.LeastSquaresRegressor().fit(frame[["x"]], frame["y"]), "model.ppl")
+    else:
+        assert not main(f"shift {trained_on} t.xlsx --outcome y --model least-squares --out .".split())
+    assert not main(["predict", "model.ppl", "t.xlsx", "--out", "new"])
+    np.testing.assert_allclose(pd.read_csv("new/predictions.csv")["prediction"], hours, atol=0.5)
+
+
 def test_a_duration_that_pandas_wrote_is_one_again(tmp_path):
     stays = pd.to_timedelta([7.5, 130.25], unit="h")
     assert list(read(write(tmp_path / "t.csv", stays))) == list(stays)

@@ -32,7 +32,23 @@ def study(tmp_path, options="", **columns):
     ],
 )
 def test_only_a_plain_identifier_is_the_group_unasked(tmp_path, name, values, options, is_group):
-    assert study(tmp_path, options, **{name: values}).group == (name if is_group else None)
+    assert study(tmp_path, options, **{name: values}, y=np.sin(PAIRS)).group == (name if is_group else None)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("rows", [300, 3000])
+@pytest.mark.parametrize("has_classes", [False, True], ids=["numbers", "classes"])
+@pytest.mark.parametrize("effect", [0, 1.5])
+def test_an_identifier_is_the_group_unasked_only_if_the_outcomes_favour_it(
+    tmp_path, rng, capsys, rows, has_classes, effect
+):
+    patient, x = np.arange(rows) // 6, rng.normal(size=rows)
+    y = x + effect * rng.normal(size=rows)[patient] + rng.normal(size=rows)
+    columns = {"patient_id": patient, "x": x, "y": np.where(y > 0, "well", "ill") if has_classes else y}
+    unasked = study(tmp_path, **columns)
+    assert (unasked.group, unasked.predictors) == ("patient_id" if effect else None, ["x"])
+    assert ("--groups none" if effect else "--groups patient_id") in "".join(capsys.readouterr())
+    assert study(tmp_path, "--groups patient_id", **columns).group == "patient_id"
 
 
 @pytest.mark.parametrize(

@@ -19,13 +19,19 @@ def find_subjects(table: Table, y: np.ndarray) -> Groups | None:
     candidates = dict(islice(((key, each) for key, each in proposed if each is not None), MAX_CANDIDATES))
     if not candidates:
         return None
-    evidence = {}
-    for positions, subject in candidates.items():
-        rows = np.arange(len(y)) if len(y) <= MAX_ROWS else _whole_subjects(table, y, positions, subject)
-        fit = PlainFit.of_ranks(table[rows], y[rows])
-        evidence[positions] = fit.evidence_of_groups(pd.factorize(subject[rows])[0]) if fit.noise else 0.0
+    evidence = {
+        positions: evidence_of_subjects(table, y, subject, table.values[:, positions])
+        for positions, subject in candidates.items()
+    }
     best = max(evidence, key=evidence.__getitem__)
     return Groups.fit(table, best) if is_clear(evidence[best], len(evidence)) else None
+
+
+def evidence_of_subjects(table: Table, y: np.ndarray, subject: np.ndarray, keys: np.ndarray) -> float:
+    """For a random intercept. `keys` has the values that tell each row's subject, as rows × columns."""
+    rows = np.arange(len(y)) if len(y) <= MAX_ROWS else _whole_subjects(table, y, subject, keys)
+    fit = PlainFit.of_ranks(table[rows], y[rows])
+    return fit.evidence_of_groups(pd.factorize(subject[rows])[0]) if fit.noise else 0.0
 
 
 def _screened(table: Table) -> list[tuple[int, ...]]:
@@ -59,13 +65,11 @@ def _subjects(values: np.ndarray) -> np.ndarray | None:
     return subject if _are_many(subject) and subject.max() < len(subject) / MIN_ROWS_EACH else None
 
 
-def _whole_subjects(
-    table: Table, y: np.ndarray, positions: tuple[int, ...], subject: np.ndarray
-) -> np.ndarray:
+def _whole_subjects(table: Table, y: np.ndarray, subject: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The rows of a sample of subjects, which follows their values and not the order of the rows."""
     member = np.empty(subject.max() + 1, int)
     member[subject] = np.arange(len(subject))
-    order = np.random.default_rng(0).permutation(np.lexsort(table.values[np.ix_(member, positions)].T))
+    order = np.random.default_rng(0).permutation(np.lexsort(keys[member].T))
     taken = np.minimum(np.bincount(subject), MAX_ROWS_EACH)[order].cumsum() <= MAX_ROWS
     rows = np.flatnonzero(np.isin(subject, order[taken]))
     rows = rows[shuffled_rows(table[rows], y[rows], np.random.default_rng(0))]
