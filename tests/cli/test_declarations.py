@@ -76,13 +76,13 @@ def test_a_model_without_bounds_refuses_them(run, table, command):
 
 @pytest.mark.parametrize("model", ["shift", "least-squares"])
 def test_a_code_is_said_once_for_all_rivals_and_folds_unless_values_are_as_given(run, table, model):
-    table.loc[:5, "u"] = 999
+    table.loc[:5, "x"] = 999
     command = f"shift t.csv new.csv --outcome y --model {model}"
     said = run(command, table).err
     assert said.count("looks like a code") == said.count("--as-given") == 1
     assert "missing={" not in said
     assert "looks like a code" not in run(f"{command} --as-given", table).err
-    assert ppl.load("out/model.ppl").training_.columns[1].missing == ()
+    assert ppl.load("out/model.ppl").training_.columns[0].missing == ()
 
 
 def test_independent_rows_are_no_copies_to_the_model_or_the_folds(run, table):
@@ -96,8 +96,13 @@ def test_independent_rows_are_no_copies_to_the_model_or_the_folds(run, table):
     run("predict out/model.ppl new.csv", twice)
 
 
+def with_patients(table):
+    patient = np.arange(len(table)) // 5
+    return table.assign(patient_id=patient, y=table["y"] + 3 * np.sin(patient))
+
+
 def test_an_identifier_is_no_group_of_independent_rows(run, table):
-    table, command = table.assign(patient_id=np.arange(100) // 5), f"{SHIFT} --model least-squares"
+    table, command = with_patients(table), f"{SHIFT} --model least-squares"
     assert "so it is the group" in (said := run(command, table).err)
     assert "--groups none" in said
     run(f"{command} --groups none", table)
@@ -111,6 +116,5 @@ def test_a_column_named_none_can_be_the_group(run, table):
 
 
 def test_the_rival_of_a_point_estimate_has_its_groups(run, table):
-    table = table.assign(patient_id=np.arange(100) // 5)
-    printed = run("personalize t.csv --outcome y --covariates u --model varying", table)
+    printed = run("personalize t.csv --outcome y --covariates u --model varying", with_patients(table))
     assert "Apart from the groups' own effects" in printed.out

@@ -166,6 +166,7 @@ def test_predict_needs_no_training_rows_and_checks_the_units(capsys):
 
 def test_a_large_table_is_scored_on_one_split_of_whole_groups(capsys):
     table = people(1200, 0)[0].assign(subject=np.arange(1200) // 12)
+    table["y"] += 2 * np.sin(table["subject"])
     run("shift t.csv new.csv --outcome y --model least-squares", t=table, new=table[["x", "sex"]])
     assert "Each is scored as a new group" in (printed := capsys.readouterr().out)
     assert "300 of 1,200 rows" in printed
