@@ -52,6 +52,10 @@ class Family:
         """Fisher's information about η in each row. A curvature that is linear in y has it at y's mean."""
         return -self._derivative(2, self.inverse_link(eta), eta, dispersion)
 
+    def skew_scores(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        """V′(μ) (y − μ) / V(μ), by which Fletcher (2012) steadies Pearson's statistic for sparse counts."""
+        return np.zeros(len(y))
+
     def starting_dispersion(self, y: np.ndarray) -> float:
         return 1.0
 

@@ -24,5 +24,10 @@ class Poisson(LogLink):
 
         return pm.Poisson.dist(pt.exp(eta))
 
+    def skew_scores(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+        mean = self.inverse_link(eta)
+        excess = dispersion * mean if self.has_dispersion else 0
+        return (y / mean - 1) * (1 + 2 * excess) / (1 + excess)
+
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Counts:
         return Counts(*self.mean_and_excess(mean, variance, 0))

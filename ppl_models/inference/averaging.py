@@ -28,7 +28,7 @@ def gains(information: np.ndarray, score: np.ndarray, variance: np.ndarray) -> n
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Some weights' likelihood, with all others integrated out, and the normal sites that stand for their prior.
+    """Some weights' likelihood, with all others integrated out, and normal sites that stand for their prior.
 
     Each block of weights is rotated by `turn`, so that its own are uncorrelated.
     """

@@ -7,16 +7,12 @@ from .laplace import Laplace
 
 def without_row(fit: Laplace, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the first rows' linear predictors, each without its own row."""
-    means, variances, outputs, scores = [], [], fit.expansion.outputs, fit.scores()
-    for rows, block in fit.data.inputs.blocks(count):
-        plain = np.broadcast_to(np.eye(outputs)[..., None], (outputs, outputs, len(block)))
-        spread, own = fit.spread(rows, block, plain)
-        variance = (np.einsum("ij,ij->i", spread, spread) + own.power(2).sum(axis=0)).reshape(outputs, -1)
-        # Each linear predictor is treated as if it were the only one.
-        freedom = (1 - variance * fit.working[rows].information).clip(min=1e-6)
-        means.append(fit.eta[:, rows] - variance / freedom * scores[:, rows])
-        variances.append(variance / freedom + fit.expansion.leftover(block))
-    return np.hstack(means), np.hstack(variances)
+    variance = fit.variances(count)
+    rows = slice(variance.shape[1])
+    # Each linear predictor is treated as if it were the only one.
+    variance /= (1 - variance * fit.working[rows].information).clip(min=1e-6)
+    leftover = np.hstack([fit.expansion.leftover(block) for _, block in fit.data.inputs.blocks(count)])
+    return fit.eta[:, rows] - variance * fit.scores()[:, rows], variance + leftover
 
 
 def without_fold(fit: Laplace, fold: np.ndarray, alone: np.ndarray) -> np.ndarray:

@@ -100,6 +100,15 @@ class Laplace(Conditional):
         """About each term's constant, were it the only weight."""
         return (self.working.information @ np.square(self.data.inputs.x)).ravel()
 
+    def variances(self, count: int | None = None) -> np.ndarray:
+        """Outputs × rows: of the linear predictors of the rows, or of the first `count` in whole blocks."""
+        outputs, found = self.expansion.outputs, []
+        for rows, block in self.data.inputs.blocks(count):
+            plain = np.broadcast_to(np.eye(outputs)[..., None], (outputs, outputs, len(block)))
+            spread, own = self.spread(rows, block, plain)
+            found.append(np.einsum("ij,ij->i", spread, spread) + own.power(2).sum(axis=0))
+        return np.hstack([each.reshape(outputs, -1) for each in found])
+
     def spread(self, rows: slice, block: Inputs, root: np.ndarray) -> tuple[np.ndarray, sparse.csc_array]:
         """For the combinations `root` of each row's linear predictors: a root of the covariance that they get
         from the weights, and a transposed one of what the groups' effects add."""
@@ -129,7 +138,8 @@ def fit(
     fitted = np.zeros(data.offset.shape) if fitted is None else fitted
     working, last_move, damping = Working.about(fitted, family, data), np.inf, 1.0
     for _ in range(steps + 1):
-        found = _regress(terms, family, data, working, noise, steps, tolerance)
+        skew = data.weight @ family.skew_scores(data.y, data.offset[0] + fitted[0], data.dispersion)
+        found = _regress(terms, family, data, working, noise, skew, steps, tolerance)
         terms, noise, step = found.expansion, found.noise, found.fitted - fitted
         if (move := np.square(found.working.whitened(step)).sum()) < tolerance:
             return found
@@ -143,12 +153,29 @@ def fit(
     return replace(found, fitted=fitted, converged=False)
 
 
+def variational(mode: Laplace, rounds: int = 6) -> Laplace:
+    """With groups of few events, the joint mode draws slopes and spreads toward 0.
+
+    So scores and information are averaged over the posterior itself (Opper and Archambeau 2009).
+    """
+    if mode.effects is None or mode.family.link_name == "identity":
+        return mode
+    found, before = mode, np.zeros(mode.fitted.shape)
+    for _ in range(rounds):
+        variance = found.variances()
+        if np.square(found.working.whitened((variance - before) / 2)).sum() < 0.5:
+            break
+        found, before = found.refit(20, data=replace(mode.data, variance=variance)), variance
+    return replace(found, data=mode.data)
+
+
 def _regress(
     terms: Expansion,
     family: Family,
     data: Observed,
     working: Working,
     noise: float,
+    skew: float,
     steps: int,
     tolerance: float,
 ) -> Laplace:
@@ -159,6 +186,7 @@ def _regress(
     for step in range(steps + 1):
         found = _condition(equations, terms.prior_variances, terms.group_variance, noise)
         squares, counts, freedom = _squares_and_counts(terms, found, terms.outputs * data.weight.sum())
+        squares[-1] /= 1 + max(skew / data.weight.sum(), 0)
         old = np.append(terms.variances, noise)
         # MacKay (1992), "Bayesian interpolation": squares over the number of well-determined weights.
         # The two further terms are a half-Cauchy prior on each standard deviation.

@@ -23,6 +23,7 @@ class Observed:
     offset : a known addition to the linear predictor, outputs × rows.
     group : codes from 0, for random intercepts.
     leftover : the variance of each row's linear predictor that no weight carries, as with gaps.
+    variance : outputs × rows. If given, the likelihood is averaged over linear predictors with this variance.
     """
 
     inputs: Inputs
@@ -32,6 +33,7 @@ class Observed:
     dispersion: np.ndarray
     group: np.ndarray | None = None
     leftover: np.ndarray | float = 0.0
+    variance: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -47,7 +49,7 @@ class Working:
     @classmethod
     def about(cls, fitted: np.ndarray, family: Family, data: Observed) -> Working:
         """Where the linear predictor, less its offset, is `fitted`."""
-        score, root = family.derivatives(data.y, data.offset + fitted, data.dispersion)
+        score, root = _derivatives(data.offset + fitted, family, data)
         if len(root) == 1:
             residual = score / root[0]
         else:
@@ -69,6 +71,20 @@ class Working:
 
     def whitened(self, eta: np.ndarray) -> np.ndarray:
         return np.einsum("kli,ki->li", self.root, eta)
+
+
+def _derivatives(eta: np.ndarray, family: Family, data: Observed) -> tuple[np.ndarray, np.ndarray]:
+    """Averaged by the unscented rule, which for one output is Gauss and Hermite's of three points."""
+    score, root = family.derivatives(data.y, eta, data.dispersion)
+    if data.variance is None:
+        return score, root
+    steps = np.sqrt(3 * len(eta) * data.variance) * np.eye(len(eta))[..., None]
+    around = [family.derivatives(data.y, eta + step, data.dispersion) for step in (*steps, *-steps)]
+    scores, roots = (np.array(each) for each in zip((score, root), *around, strict=True))
+    shares = np.append(2 / 3, np.full(len(around), 1 / 3 / len(around)))
+    information = np.einsum("s,skli,smli->ikm", shares, roots, roots)
+    root = np.sqrt(information) if len(eta) == 1 else np.linalg.cholesky(information)
+    return np.tensordot(shares, scores, 1), root.transpose(1, 2, 0)
 
 
 @dataclass(frozen=True, eq=False)

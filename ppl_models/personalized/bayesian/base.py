@@ -224,9 +224,9 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
         if overdispersion > 1:
             warn(
                 f"{self.outcome_name_!r} varies {overdispersion:.1f} times as much as the "
-                f"{self.law_.factors[0].family.name} family allows, so its predictive intervals are too narrow. "
-                "The coefficients' intervals allow for "
-                'that. For both, pass family="negativebinomial".'
+                f"{self.law_.factors[0].family.name} family allows, so its predictive intervals are too "
+                "narrow. The coefficients' intervals allow for that. "
+                'For both, pass family="negativebinomial".'
             )
         if crowded := [self.training_.names[j] for j in crowded_categories(self.law_)]:
             warn(

@@ -39,8 +39,10 @@ def _model(law: Law, terms: list[Term], columns: list[str], outcome: str) -> Ite
     if first.latent.expansion.outputs > 1:
         yield "Each class but the first has such an equation, for its log odds against the first."
     for label in law.whole.factor_labels[1:]:
-        yield f"The chance of {f'a {label}' if label else 'a far outcome'} has a logistic equation of the same form."
-    yield f"Each θ is its average plus parts in the covariates {listed([columns[j] for j in law.encoder.covariates], 50)}."
+        event = f"a {label}" if label else "a far outcome"
+        yield f"The chance of {event} has a logistic equation of the same form."
+    covariates = listed([columns[j] for j in law.encoder.covariates], 50)
+    yield f"Each θ is its average plus parts in the covariates {covariates}."
     for term, parts in described_parts(law, terms, columns).groupby("term", sort=False):
         shapes = (
             f"{SHAPES[shape]} {' and '.join(names)}"
@@ -57,15 +59,17 @@ def _priors(law: Law, priors: Mapping[str, Any]) -> Iterator[str]:
     yield "All are for standardized columns" + (
         " and a standardized outcome." if first.family.scale != 1 else "."
     )
-    yield f"Average slopes ~ Normal(0, {number(np.sqrt(expansion.slope_variance))}), and wider where evidently large"
+    sd = number(np.sqrt(expansion.slope_variance))
+    yield f"Average slopes ~ Normal(0, {sd}), and wider where evidently large"
     for name, dist in priors.items():
         from pymc.printing import str_for_dist
 
         yield f"The average of θ[{name}], in its own units, ~ {str_for_dist(dist).rpartition('~ ')[2]}"
     if count := len(first.horseshoe.positions):
         yield (
-            f"{count} plain interaction{'s' * (count > 1)} ~ Normal(0, λ ℓ s), a horseshoe: s is the standard error, "
-            f"ℓ ~ HalfCauchy(1), log λ ~ Normal(log {horseshoe.MEDIAN:g}, {horseshoe.LOG_SD:g})"
+            f"{count} plain interaction{'s' * (count > 1)} ~ Normal(0, λ ℓ s), a horseshoe: "
+            "s is the standard error, ℓ ~ HalfCauchy(1), "
+            f"log λ ~ Normal(log {horseshoe.MEDIAN:g}, {horseshoe.LOG_SD:g})"
         )
     if any(part.cost is not None for part in expansion.parts):
         yield "Other parts' weights ~ Normal(0, τ), τ ~ HalfCauchy(1), or 0 with the search's prior odds"
@@ -81,5 +85,5 @@ def _fitting(law: Law) -> Iterator[str]:
     if law.sampled:
         yield f"NUTS draws the posterior, in {law.shape[0]} chains of {law.shape[1]} draws."
     else:
-        yield "The posterior is Laplace's approximation, with expectation propagation over the mixture priors."
+        yield "The posterior is Laplace's approximation, with expectation propagation for mixture priors."
     yield "A sandwich estimate widens it for uneven noise, sampling weights, groups and autocorrelation."

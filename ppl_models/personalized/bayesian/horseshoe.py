@@ -1,7 +1,7 @@
 """The prior of plain interactions: the horseshoe of Carvalho, Polson and Scott (2010).
 
-An interaction's weights are N(0, λ² ℓ² s²), where s is their standard error, ℓ is half-Cauchy, and λ is shared
-by all interactions and log-normal. Both scales are integrated over, on grids.
+An interaction's weights are N(0, λ² ℓ² s²), where s is their standard error, ℓ is half-Cauchy, and λ is
+shared by all interactions and log-normal. Both scales are integrated over, on grids.
 """
 
 from dataclasses import dataclass

@@ -156,7 +156,7 @@ class Law:
         *,
         complete: bool = False,
     ) -> tuple[np.ndarray, ...]:
-        """Draws of the linear predictors, outputs × draws × rows; the variance that they leave; the dispersion.
+        """Draws of the linear predictors (outputs × draws × rows), the variance left, and the dispersion.
 
         Only `complete` draws have a new group's effect, and the prior variance that no weight carries.
         Training rows have `forests`, outputs × rows, from trees that never saw them, or NaN.

@@ -27,15 +27,16 @@ def kept_total(latent: Latent, fit: Laplace) -> Latent:
     return replace(latent, origin=latent.origin + gap, root=root)
 
 
-def unbiased_origin(latent: Latent, fit: Laplace) -> np.ndarray:
-    """A normal posterior about the mode overstates rare events and rates, because the link is convex.
+def unbiased_origin(latent: Latent, fit: Laplace, mode: Laplace) -> np.ndarray:
+    """An average over the posterior overstates rare events and amounts, where the link or a bound is convex.
 
     So the level is shifted to keep their total as it is at the mode (van Niekerk and Rue 2024).
     """
     data, family, rows = fit.data, fit.family, slice(ROWS)
     if family.link_name == "identity" and not family.support:
         return latent.origin
-    eta, weight = fit.eta[:, rows] + missed_total(fit)[:, None], data.weight[rows]
+    eta, at_mode = (each.eta[:, rows] + missed_total(each)[:, None] for each in (fit, mode))
+    weight = data.weight[rows]
     variance = latent.moments(data.inputs[rows], None if data.group is None else data.group[rows])[1]
-    wanted = np.average(family.inverse_link(eta), 1, weight)
+    wanted = np.average(family.inverse_link(at_mode), 1, weight)
     return latent.origin + family.level_shift(wanted, eta, variance, data.dispersion[rows], weight)

@@ -32,9 +32,9 @@ class Modifiers:
     likelihoods: np.ndarray
 
 
-def plausible_modifiers(found: Found, rules: Rules, information: np.ndarray) -> Modifiers:
-    """`information` is that of all rows about each term."""
-    runners_up, parts = _runners_up(found, rules), _interactions(found.fit, rules, information)
+def plausible_modifiers(found: Found, rules: Rules, rows: int) -> Modifiers:
+    """For a fit to so many rows."""
+    runners_up, parts = _runners_up(found, rules), _interactions(found.fit, rules, found.information(rows))
     if sum(part.rank for part in parts) <= MAX_INTERACTION_WEIGHTS:
         return Modifiers(runners_up, parts, [], np.empty((len(horseshoe.SCALES), 0)))
     sums = _sums_alone(found.fit, list(dict.fromkeys(part.basis for part in parts)))

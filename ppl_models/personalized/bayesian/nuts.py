@@ -16,7 +16,7 @@ from .pymc_model import part_names, prefix_of, units_of
 def sampled(
     law: Law, fits: list[Laplace], model: pm.Model, columns: list[str], rng: np.random.Generator
 ) -> tuple[Law, dict[str, np.ndarray]]:
-    """Also the sampler's statistics. The draws get the sandwich and the total that the `fits` got in `law`."""
+    """With the sampler's statistics. The draws get the sandwich and total that the `fits` got in `law`."""
     draws, stats = sample_model(model, rng, draws=law.shape[1], chains=law.shape[0], target_accept=0.95)
     draws = {name: values.reshape(law.draws, -1) for name, values in draws.items()}
     factors, weights, groups = [], [], []

@@ -31,7 +31,8 @@ def log_prior(name: str, dist: Any) -> LogPrior:
     density = pm.logp(dist, values)
     if rvs_in_graph(density):
         raise ValueError(
-            f"The prior of {name!r} has a random parameter. Give it numbers: for an uncertain scale, use pm.StudentT.dist."
+            f"The prior of {name!r} has a random parameter. Give it numbers: "
+            "for an uncertain scale, use pm.StudentT.dist."
         )
     with COMPILE_LOCK, pytensor.config.change_flags(cxx=""):
         return pytensor.function([values], density, mode="FAST_COMPILE")

@@ -1,4 +1,4 @@
-"""The fitted model written out in PyMC, in the user's units. Its posterior is what the fast fit approximates."""
+"""The fitted model in PyMC, in the user's units. Its posterior is what the fast fit approximates."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -31,7 +31,7 @@ MAX_SQUARE = 9.0  # of a standardized residual, so that no part is chosen for an
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """The best model's residuals and dispersion, and the parts that lost in the last round, likeliest first."""
+    """The best model's residuals and dispersion, and the parts that lost, likeliest first."""
 
     state: Residuals
     dispersion: Dispersion
@@ -41,6 +41,10 @@ class Found:
     @property
     def fit(self) -> Laplace:
         return self.state.fit
+
+    def information(self, rows: int) -> np.ndarray:
+        """About each term, in so many rows."""
+        return self.fit.information() * rows / len(self.fit.data)
 
 
 def search(
@@ -66,7 +70,7 @@ def search(
 def _constant_slopes(terms: Expansion, family: Family, data: Observed, sequence: np.ndarray | None) -> Found:
     terms = replace(terms, slope_variance=_collinear_variance(data.inputs.x))
     fit = laplace.fit(terms, family, data, tolerance=0.5)
-    fit = fit.refit(20, 0.5, terms=_with_large_slopes_freed(fit))
+    fit = _with_large_slopes_freed(fit)
     state, dispersion = Residuals.of(fit, sequence), Dispersion(float(np.log(data.dispersion[0])))
     for turn in range(3 if family.has_dispersion else 0):  # the mean and the dispersion in turn
         before = fit.data.dispersion * fit.noise
@@ -208,22 +212,34 @@ def _collinear_variance(x: np.ndarray) -> float:
     return float(1 / x.shape[1] / spectrum[spectrum > 1e-10].min())
 
 
-def _with_large_slopes_freed(fit: Laplace) -> Expansion:
+def _with_large_slopes_freed(fit: Laplace) -> Laplace:
     """The slopes' shared prior as wide as the noise warrants, and evidently large ones with their own.
 
-    Otherwise idle predictors would shrink the slopes that matter.
+    Otherwise idle predictors would shrink the slopes that matter. A slope that is no longer evident once
+    it is free has a monotone likelihood, as of an arm with no events, and keeps a prior of its size.
     """
-    expansion, terms = fit.expansion, fit.expansion.terms
-    noise = fit.data.weight.sum() / fit.information()[expansion.width - 1]
-    least = max(expansion.least_slope_variance, min(noise, MAX_NOISE) / (3 * expansion.width))
+    lines = fit.expansion
+    noise = fit.data.weight.sum() / fit.information()[lines.width - 1]
+    least = max(lines.least_slope_variance, min(noise, MAX_NOISE) / (3 * lines.width))
+    slopes, determined, is_evident = _unshrunk(fit)
+    large = is_evident & np.isnan(lines.own_variances) & (determined < 0.97)
+
+    def freed(sd: np.ndarray) -> Laplace:
+        variances = np.where(large, np.maximum(sd**2, least), lines.own_variances)
+        terms = replace(lines, own_variances=variances, least_slope_variance=least)
+        return fit.refit(20, 1e-3 if large.any() else 0.5, terms=terms)
+
+    still = _unshrunk(found := freed(3 * slopes))[2]
+    return found if still[large].all() else freed(np.where(still, 3 * slopes, slopes))
+
+
+def _unshrunk(fit: Laplace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each constant without its prior, the share of it that the rows determine, and whether it is evident."""
+    terms = fit.expansion.terms
     variance = np.square(fit.root[:terms]).sum(axis=1)
-    determined = (1 - variance / expansion.prior_variances[:terms]).clip(min=1e-9)
-    large = fit.mean[:terms] ** 2 / (determined * variance) > 4 + 2 * np.log(terms)
-    large &= np.isnan(expansion.own_variances) & (determined < 0.97)
-    own = np.where(
-        large, np.maximum(9 * (fit.mean[:terms] / determined) ** 2, least), expansion.own_variances
-    )
-    return replace(expansion, own_variances=own, least_slope_variance=least)
+    determined = (1 - variance / fit.expansion.prior_variances[:terms]).clip(min=1e-9)
+    is_evident = fit.mean[:terms] ** 2 / (determined * variance) > 4 + 2 * np.log(terms)
+    return fit.mean[:terms] / determined, determined, is_evident
 
 
 def with_ranks(parts: Sequence[Part], information: np.ndarray, budget: int) -> list[Part]:

@@ -18,12 +18,12 @@ from ...terms.features import BLOCK_ROWS, Inputs
 from .encoding import Encoder
 from .factor import Factor
 from .level import kept_total, unbiased_origin
-from .modifiers import plausible_modifiers
+from .modifiers import Modifiers, plausible_modifiers
 from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules
 from .search import MAX_ROUNDS, Found, search
 from .terms import known_parts, sized_for, without_lines
-from .variation import Variation, average
+from .variation import average
 from .weighting import flattened, importance_weights, squared_error
 
 NOTABLE_EXCESS = 1.5  # of the variance, at which 90% intervals cover 82%
@@ -67,7 +67,9 @@ def train(
 
     # 2. Fit them to all rows, and average over every plausible modifier.
     working = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
-    variation = _average(found, data, inputs, encoder, rules, sequence, origin, working, relevance)
+    modifiers = plausible_modifiers(found, rules, len(data))
+    mode = _fit_all(found, modifiers, data, inputs, encoder, rules, origin, working, relevance)
+    variation = average(laplace.variational(mode), modifiers, found, rules, sequence)
     fit = variation.fit
     curves = [part for part in fit.expansion.parts if rules.is_curve(part.basis)]
 
@@ -91,7 +93,7 @@ def train(
     latent = kept_total(Latent(fit.expansion, origin, fit.mean, root, fit.effects), fit)
     factor = Factor(
         *whole,
-        latent=replace(latent, origin=unbiased_origin(latent, fit)),
+        latent=replace(latent, origin=unbiased_origin(latent, fit, mode)),
         curves=len(curves),
         remainder=remainder,
         share=max(1 - errors[0] / errors[2], 0.0),
@@ -127,27 +129,23 @@ def _search(
     return search(terms, family, observed, rules, None if sequence is None else sequence[:BLOCK_ROWS], rounds)
 
 
-def _average(
+def _fit_all(
     found: Found,
+    modifiers: Modifiers,
     data: Data,
     inputs: Inputs,
     encoder: Encoder,
     rules: Rules,
-    sequence: np.ndarray | None,
     origin: np.ndarray,
     dispersion: Dispersion,
     relevance: np.ndarray,
-) -> Variation:
+) -> Laplace:
     first = found.fit
     fitted = first.fitted if inputs is first.data.inputs else first.expansion.predictor(inputs, first.mean)
     observed = _observed(data, inputs, origin, dispersion(inputs, origin[0] + data.offset + fitted[0]))
     if encoder.has_gaps(data.table).any():
         observed = replace(observed, leftover=_variance_of_gaps(first, data, encoder))
-    information = first.information() * len(data) / len(first.data)
-    modifiers, chosen = (
-        plausible_modifiers(found, rules, information),
-        sized_for(first.expansion.parts, inputs, information),
-    )
+    chosen = sized_for(first.expansion.parts, inputs, found.information(len(data)))
     # The curves come last, so that the lines are the first weights.
     parts = sorted(
         [*chosen, *modifiers.runners_up, *modifiers.interactions], key=lambda part: rules.is_curve(part.basis)
@@ -155,8 +153,7 @@ def _average(
     terms = first.expansion.with_parts(
         without_lines(part, first.data.inputs, rules, relevance[:BLOCK_ROWS]) for part in parts
     )
-    fit = first.refit(40, 0.05 + len(chosen) / 100, terms=terms, data=observed, fitted=fitted)
-    return average(fit, modifiers, found, rules, sequence)
+    return first.refit(40, 0.05 + len(chosen) / 100, terms=terms, data=observed, fitted=fitted)
 
 
 def _observed(data: Data, inputs: Inputs, origin: np.ndarray, dispersion: np.ndarray) -> Observed:

@@ -9,6 +9,7 @@ from ...inference.dispersion import Dispersion
 from ...inference.held_out import without_row
 from ...inference.laplace import Laplace
 
+POWERS = (1.0, 0.5, 0.0)
 MIN_GAIN = 0.005
 BIAS_WEIGHT = 25.0  # an error that all rows share does not average out of a total
 
@@ -30,9 +31,9 @@ def squared_error(fit: Laplace, relevance: np.ndarray, eta: np.ndarray, bias_wei
 
 
 def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> Dispersion:
-    """Its pattern to the power 1, which is best if the model is right, or less where that predicts better.
+    """Its pattern to the power 1, 1/2 or 0: that which weights the rows most efficiently.
 
-    Where the lines are only an approximation, precise weights make them serve the quiet rows alone.
+    Or less where that predicts better: precise weights make approximate lines serve the quiet rows alone.
     """
     values = dispersion(fit.data.inputs, fit.eta[0])
 
@@ -48,10 +49,17 @@ def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> Dispe
         trial = fit.refit(2, 1.0, data=replace(fit.data, dispersion=own, weight=evidence_weights(weight)))
         return squared_error(fit, weight, without_row(trial, len(weight))[0], BIAS_WEIGHT)
 
-    if values.max() < 3 * values.min():
+    def sandwich_variance(power: float) -> float:
+        score, root = fit.family.derivatives(fit.data.y, fit.eta, to_the(power)(fit.data.inputs, fit.eta[0]))
+        return float(np.square(weight * score).sum() / np.sum(weight * root**2) ** 2)
+
+    if not np.ptp(values):
         return dispersion
-    best, lowest = 1.0, error(1.0)
-    for power in (0.5, 0.0):
+    best = min(POWERS, key=sandwich_variance)
+    if values.max() ** best < 3 * values.min() ** best:
+        return to_the(best)
+    lowest = error(best)
+    for power in POWERS[POWERS.index(best) + 1 :]:
         if (found := error(power)) > (1 - MIN_GAIN) * lowest:
             break
         best, lowest = power, found
