@@ -47,6 +47,7 @@ def test_an_inference_is_said_once_with_the_override_that_ends_it(rng, model, ki
         inferred = clone(model).fit(X, y)
     assert [each.message.reading.name for each in caught].count(kind) == 1
     assert f"{option}={value}" in ppl.diagnose(inferred)[kind].advice
+    assert str(inferred.describe()).count(f"{option}={value}") == 1
     with warnings.catch_warnings(action="ignore"):
         declared = with_option(model, **{option: value}).fit(X, y)
     assert kind not in [reading.name for reading in declared.readings_]
