@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import ppl_models as ppl
-from comparisons import datasets, sources, textbook
+from comparisons import datasets, readings, sources, textbook
 from comparisons.runner import run_tasks
 from comparisons.shift import hahn1, rba
 
@@ -149,3 +149,8 @@ def test_least_squares_is_statsmodels_on_real_tables(run_quick):
     figures = run_quick(textbook, "textbook")["value"]
     assert figures["fits"] > 10
     assert figures["fits that differ"] == 0
+
+
+def test_readings_find_what_is_planted_in_real_tables(run_quick):
+    found = run_quick(readings, "readings-planted")["found"]
+    assert found["copies: a third of the rows twice"] > found["copies: none, the outcome shuffled"] == 0
