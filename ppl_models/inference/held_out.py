@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .laplace import Laplace
+from ..terms import group_effects
+from .laplace import Laplace, posterior_root, spread_of
 
 
 def without_row(fit: Laplace, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,3 +43,31 @@ def without_fold(fit: Laplace, fold: np.ndarray, alone: np.ndarray) -> np.ndarra
             shift += effects.reshape(-1, outputs)[group[:count]].T
         by_fold.append(np.where(left_out, fit.eta[:, :count], alone) - shift)
     return np.array(by_fold)
+
+
+def by_fold(fit: Laplace, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of what the terms add to each row's one linear predictor, without its fold.
+
+    A fold holds whole groups, and their effects are left out.
+    """
+    terms, group = fit.expansion, fit.data.group
+    design, variance = np.empty((len(fold), terms.size)), np.empty(len(fold))
+    for rows, block in fit.data.inputs.blocks():
+        design[rows], variance[rows] = terms.design(block, block.x), terms.leftover(block)[0]
+    mean, root = design @ fit.mean, fit.working.root
+    effect = fit.effects.mean[group, 0] if fit.effects else 0.0
+    residual = fit.working.outcome[0] - root[0, 0] * (mean + effect)
+    information = fit.equations.gram[:-1, :-1] / fit.noise - fit.effect_design.T @ fit.effect_design
+    for k in np.unique(fold):
+        own = design[held := np.flatnonzero(fold == k)]
+        working = root[0, 0, held, None] * own
+        left = information - working.T @ working
+        if group is not None:
+            indicators = group_effects.indicators(group[held], fit.effect_root.shape[0], root[..., held])
+            explained = (fit.effect_root @ indicators)[np.unique(group[held])] @ working
+            left += explained.T @ explained
+        left_root = posterior_root(left, terms.prior_variances)
+        spread = spread_of(np.asfortranarray(own), left_root)
+        mean[held] -= spread @ (residual[held] @ working @ left_root)
+        variance[held] += np.einsum("ij,ij->i", spread, spread)
+    return mean, variance
