@@ -29,6 +29,11 @@ class Groups:
         """Each row's group, and −1 where that is new or missing."""
         return pd.Index(self.keys).get_indexer(_hashed(table, self.positions)[0])
 
+    def keys_of(self, table: Table) -> np.ndarray:
+        """A hash of each row's group, new or known, and 0 where it is missing."""
+        hashes, known = _hashed(table, self.positions)
+        return np.where(known, hashes, 0)
+
     def training_codes(self, table: Table) -> np.ndarray:
         """As `codes`, but a row whose group is missing is a group of its own."""
         codes = self.codes(table)
