@@ -153,10 +153,6 @@ class Family:
         """The family without any warp of the outcome."""
         return self
 
-    def hedged(self, share: float) -> Family:
-        """The family for a target of which this share lies outside the source's support."""
-        return self
-
     def distribution(self, means: np.ndarray, variances: np.ndarray, dispersion: np.ndarray) -> Any:
         """`predictive`, for moments that are outputs × rows."""
         return self.predictive(means[0], variances[0], dispersion)

@@ -15,13 +15,11 @@ from .discrete import Rounded
 from .distributions import Affine, FromQuantiles, Predictive, Rows, floats
 from .gaussian import Gaussian
 from .skewed import skew_t
-from .student_t import degrees_of_freedom, shape_for
 from .two_part import Special, TwoPart
 
 SKEW_EVIDENCE, SKEW_GAIN = 5.0, 0.005  # nats, and nats a row, by which a logarithm must beat the line
 SPIKE_SHARE, SPIKE_RATIO = 0.05, 5  # of the rows, and to the count of each value nearby
 MIN_DISTINCT = 10  # besides a spike
-HEDGE_TAILS, HEDGE_SKEW, LEAST_DF = 0.75, 3.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -195,12 +193,3 @@ class Warped(Family):
             dist = Unwarped(dist, self.warp)
         dist = self.bounds.around(Affine(dist, self.center, self.scale))
         return Rounded(dist) if self.whole else dist
-
-    def hedged(self, share: float) -> Family:
-        """Heavier tails, since the size of a drift is itself unknown.
-
-        The tail that the warp stretches is shortened, or holding the mean would move the median far.
-        """
-        df = 1 / (1 / degrees_of_freedom(self.shape) + HEDGE_TAILS * share)
-        skew = self.shape[1] - HEDGE_SKEW * share * self.warp.sign * (self.link_name == "warp")
-        return self.with_shape([shape_for(max(df, min(LEAST_DF, degrees_of_freedom(self.shape)))), skew])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from ppl_models.families.distributions import normal, student_t
-from ppl_models.storage.format2.mixture import Mixture
+from ppl_models.families.mixture import Mixture
 
 from ..seeds import generator, seed_of
 

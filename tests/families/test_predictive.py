@@ -16,12 +16,12 @@ from ppl_models.families.distributions import Affine, normal
 from ppl_models.families.gamma import Gamma
 from ppl_models.families.gaussian import Gaussian
 from ppl_models.families.hurdle_gamma import HurdleGamma
+from ppl_models.families.mixture import Mixture
 from ppl_models.families.negative_binomial import NegativeBinomial
 from ppl_models.families.poisson import Poisson
 from ppl_models.families.skewed import Skewed
 from ppl_models.families.student_t import StudentT
 from ppl_models.families.two_part import Special, Spliced
-from ppl_models.storage.format2.mixture import Mixture
 
 from ..seeds import generator, seed_of
 

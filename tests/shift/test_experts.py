@@ -12,8 +12,8 @@ from ppl_models.families.discrete import Rounded
 from ppl_models.families.distributions import normal
 from ppl_models.families.gaussian import Gaussian
 from ppl_models.families.warped import Unwarped, Warp
-from ppl_models.shift.stacked.drift import most_informative
 from ppl_models.shift.stacked.kernel import Kernel
+from ppl_models.shift.stacked.labelling import most_informative
 from ppl_models.shift.stacked.outcome import Outcome
 from ppl_models.shift.stacked.process import Process
 
@@ -31,8 +31,9 @@ def test_the_process_and_its_held_out_predictions_match_an_exact_one(monkeypatch
     rng, relevance = generator(), np.array([0.5, 0.2])
     x, new, fold = rng.normal(size=(100, 2)), rng.normal(size=(20, 2)), np.arange(100) % 10
     y = standard(np.sin(2 * x[:, 0]) + x[:, 1])
-    monkeypatch.setattr(Kernel, "tune", lambda *_: Kernel(relevance, 0.7, 0.3, 0.1, 0.0))
-    process, held, _ = Process.fit(x, Outcome(Gaussian(), y, 1 + 0 * y, 0 * y, None, 0 * y), fold, 1)
+    monkeypatch.setattr(Kernel, "tune", lambda *_: Kernel(relevance, 0.7, 0.3, 0.1, 0.5))
+    process, fit = Process.fit(x, Outcome(Gaussian(), y, 1 + 0 * y, 0 * y, None), 1)
+    held = process.held_out(fit, x, fold)[0]
     kernel = 0.7 * Matern(nu=1.5) + 0.3 * DotProduct(0.3**-0.5) + WhiteKernel(0.1)
     exact = GaussianProcessRegressor(kernel, optimizer=None)
     mean, std = exact.fit(x * relevance, y).predict(new * relevance, return_std=True)
@@ -53,11 +54,11 @@ def test_the_evidence_has_the_gradient_that_it_states(seed):
         rng.normal(size=7),
     )
 
-    def surprise(logs):
-        return Kernel.from_logs(logs).surprise(x, y, group[:, None] == group)
+    def loss(logs):
+        return Kernel.from_logs(logs).loss_and_gradient(x, y, group[:, None] == group)
 
-    differences = optimize.approx_fprime(logs, lambda logs: surprise(logs)[0], 1e-6)
-    np.testing.assert_allclose(surprise(logs)[1], differences, atol=1e-3, rtol=1e-3)
+    differences = optimize.approx_fprime(logs, lambda logs: loss(logs)[0], 1e-6)
+    np.testing.assert_allclose(loss(logs)[1], differences, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.statistical

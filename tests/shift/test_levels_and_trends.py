@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import ppl_models as ppl
 
@@ -16,12 +17,14 @@ def test_known_groups_keep_their_level_where_the_large_groups_have_low_rates(rng
 
 
 @pytest.mark.statistical
-def test_a_quiet_line_is_hedged_by_its_own_slope_beyond_the_source(rng):
-    widths = []
+def test_beyond_the_source_the_interval_is_as_wide_as_the_line_would_rise(rng):
+    """The line may stop where the source ends or run on, and any width far beyond that is wasted."""
+    ratios = []
     for _ in range(12):
         x = rng.normal(size=(100, 1))
         model = ppl.ShiftRegressor().fit(x, x[:, 0] + 0.1 * rng.normal(size=100))
-        widths.append(np.ptp(model.predict_dist([[10.0]]).interval(0.9)))
-    # The line rises by about 7 beyond the source. One table's width is 13.7, with a deviation of 1.1.
-    assert np.median(widths) == pytest.approx(13.7, abs=2)
-    assert max(widths) < 2 * 13.7
+        lower, upper = model.predict_dist([[10.0]]).interval(0.9)
+        assert lower < x.max() < 10 < upper
+        ratios.append((upper - lower) / (10 - x.max()))
+    # A normal whose deviation is the whole rise has a 90% interval of 3.3 rises.
+    assert max(ratios) < 2 * stats.norm.ppf(0.95) * 1.25

@@ -178,16 +178,14 @@ def test_a_line_that_holds_is_followed_into_the_target():
 
 
 @pytest.mark.statistical
-def test_the_hedge_widens_a_skewed_outcome_and_leaves_its_mean():
+def test_drift_widens_a_skewed_outcome_and_leaves_its_mean():
     x = rows(200, 2)
-    y, new = np.exp(0.5 * x[:, 0] + 0.5 * rows(200, 1, seed=1)[:, 0]), rows(50, 2, seed=2)
-    is_new = lambda X: 9.0 * np.isin(X[:, 0], new[:, 0])  # noqa: E731
-    sure, hedged = (
-        ppl.ShiftRegressor(density_ratio=f).fit(x, y, new) for f in (lambda X: 0 * X[:, 0], is_new)
-    )
-    np.testing.assert_allclose(hedged.predict(new), sure.predict(new), rtol=2e-3)
-    widths = [np.ptp(each.predict_dist(new).interval(0.9), axis=0) for each in (sure, hedged)]
-    assert np.median(widths[1] / widths[0]) > 1.15  # 1.45 ± 0.075
+    y, new = np.exp(0.5 * x[:, 0] + 0.5 * rows(200, 1, seed=1)[:, 0]), rows(50, 2, [3, 0], seed=2)
+    sure, unsure = (ppl.ShiftRegressor(density_ratio=f).fit(x, y, new) for f in (lambda X: 0 * X[:, 0], None))
+    np.testing.assert_allclose(unsure.predict(new), sure.predict(new), rtol=2e-3)
+    widths = [np.ptp(each.predict_dist(new).interval(0.9), axis=0) for each in (sure, unsure)]
+    assert (widths[1] > widths[0]).mean() > 0.9
+    assert (unsure.fallback(new) > sure.fallback(new)).all()
 
 
 @pytest.mark.statistical
@@ -278,7 +276,7 @@ def test_boosting_sharpens_a_step_in_many_rows():
     x, new = rows(4000, 3), rows(1000, 3, seed=1)
     step = lambda x: 2.0 * (x[:, 0] > 0.3) * (x[:, 1] > 0) + x[:, 2]  # noqa: E731
     model = ppl.ShiftRegressor().fit(x, step(x) + 0.3 * rows(4000, 1, seed=2)[:, 0])
-    process = model.factors_[0].experts(model._inputs(model._read(new))).means[0]
+    process = model.factors_[0].experts(model._inputs(model._read(new))).warped
     alone = model.y_center_ + model.y_scale_ * process
     assert np.std(model.predict(new) - step(new)) < 0.85 * np.std(alone - step(new))  # 0.62 ± 0.05 times
 
@@ -299,7 +297,7 @@ def test_a_few_labels_reveal_a_drift():
     ).predict_dist(target)
     assert abs(np.mean(dist.mean() - truth)) < 0.3  # 0.1 ± 0.05
     assert coverage(dist, truth) > 0.85  # 0.95 ± 0.02
-    assert dist.std().mean() < 1  # the drift is learned, not only hedged
+    assert dist.std().mean() < 1  # the drift is learned, not only allowed for
     assert len(model.held_out_) == 200
 
 

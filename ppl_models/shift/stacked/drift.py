@@ -1,115 +1,77 @@
-"""How far the relation has moved in the target, learned from a few labelled rows, and which rows to label."""
+"""The prior of the drift δ(x), by which the relation may differ where the source has no rows.
 
-from dataclasses import dataclass, replace
+It is a spike and a slab (Mitchell and Beauchamp 1988). A wider normal would cost every row its sharpness.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
-from .kernel import matern
+from ...families.base import Family
+from ...families.skewed import SKEW_SD
+from ...families.warped import Warped
+from ...inference import held_out
+from ...inference.laplace import Laplace
+from .moments import Moments
 
-LANDMARKS = 60
-SHARES = np.array([0.4, 0.15, 0.15, 0.3])  # of the drift's variance: level, gain, line and curve
-LOG_SIZES = np.linspace(-7, 4, 23)
-PRIOR_STD = 2.0  # of the log of each size
-TAIL_DF = 5.0
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """Of a drift with unit variance: a level, a gain on the prediction, a line and a smooth curve.
-
-    The prediction is read as the first column. `center` and `scale` standardize the columns in the target,
-    and weight them by their relevance.
-    """
-
-    center: np.ndarray
-    scale: np.ndarray
-    landmarks: np.ndarray
-    whitener: np.ndarray
-
-    @classmethod
-    def fit(cls, x: np.ndarray, eta: np.ndarray, relevance: np.ndarray) -> Features:
-        """From target rows in random order."""
-        columns = np.column_stack([eta, x])
-        spread = np.sqrt(relevance) / np.sqrt(relevance @ x.var(axis=0) + 1e-12)
-        scale = np.append(1 / (eta.std() + 1e-9), spread)
-        landmarks = ((columns[:LANDMARKS] - columns.mean(axis=0)) * scale)[:, 1:]
-        among = matern(landmarks, landmarks)[0] + 1e-6 * np.eye(len(landmarks))
-        return cls(columns.mean(axis=0), scale, landmarks, linalg.inv(linalg.cholesky(among)))
-
-    def __call__(self, x: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        z = ((np.column_stack([eta, x]) - self.center) * self.scale).clip(-3, 3)
-        parts = np.ones((len(z), 1)), z[:, :1], z[:, 1:], matern(z[:, 1:], self.landmarks)[0] @ self.whitener
-        return np.hstack([np.sqrt(share) * part for share, part in zip(SHARES, parts, strict=True)])
+# No part of the source can show these, so they were fitted to the shifts in comparisons/shift.
+ODDS, HALF_RATIO, SIZE = 4.5, 7.0, 1.4
+NOVEL_ODDS, NOVEL_SIZE = 0.5, 1.5
+DIRECTION_ROWS = 2_000
+GAP_PER_STRETCH = 2 * np.sqrt(2 / np.pi) - np.sqrt(np.pi / 2)  # a two-piece normal's mean less its median
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Drift:
-    """The weights' posterior is N(`mean`, `root` `root`ᵀ). `scatter` is the variance left over."""
+    """δ(x) is 0, or with the chance π(x) has a variance of `size` and more.
 
-    features: Features
-    mean: np.ndarray
-    root: np.ndarray
-    scatter: float
-    labels: int
+    Attributes
+    ----------
+    error : of held-out rows, on the link's scale.
+    shift : the total variation distance between source and target.
+    """
+
+    error: float
+    size: float
+    shift: float
 
     @classmethod
-    def fit(
-        cls, features: Features, design: np.ndarray, residual: np.ndarray, noise: np.ndarray, size: float
-    ) -> Drift:
-        """Averaged over a grid of the drift's variance and the scatter, whose priors centre on `size`."""
-        sizes, log_prior = size * np.exp(LOG_SIZES), -((LOG_SIZES / PRIOR_STD) ** 2) / 2
-        drift, fitted = cls(features, np.zeros(0), np.zeros(0), size, len(residual)), np.median(residual)
-        for _ in range(3):
-            # Each row is weighted as under Student's t, so that one far label does not move the level.
-            trust = (TAIL_DF + 1) / (TAIL_DF + (residual - fitted) ** 2 / (noise + drift.scatter))
-            spectra = [_spectrum(design, residual, (noise + each) / np.minimum(trust, 1)) for each in sizes]
-            evidence = np.array([_evidence(*each[1:], sizes) for each in spectra])
-            chance = special.softmax(evidence + log_prior + log_prior[:, None])
-            scatter, variance = (np.exp(chance.sum(axis=axis) @ np.log(sizes)) for axis in (1, 0))
-            rotation, spectrum, moment, _ = _spectrum(
-                design, residual, (noise + scatter) / np.minimum(trust, 1)
-            )
-            root = rotation / np.sqrt(spectrum + 1 / variance)
-            drift = replace(
-                drift, mean=root @ (root.T @ (rotation @ moment)), root=root, scatter=float(scatter)
-            )
-            fitted = design @ drift.mean
-        return drift
+    def of(cls, error: float, regional_error: float, spread: float, shift: float) -> Drift:
+        """A region is no easier to predict than a row, and no harder than with a constant."""
+        return cls(error, SIZE * error * float(np.clip(regional_error, error, spread)), shift)
 
-    def moments(self, x: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        design = self.features(x, eta)
-        return design @ self.mean, np.square(design @ self.root).sum(axis=1)
+    def slab(self, moments: Moments, labels: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's chance of a drift that none of the target's `labels` has shown, and its variance."""
+        outside = special.expit(moments.log_weight - np.log(HALF_RATIO))
+        odds = ODDS * self.shift * outside * moments.process_variance / self.error**2
+        # With n labels, 1 / (n + 1) of that chance is left: Laplace's rule of succession.
+        odds = odds / (1 + labels * (1 + odds)) + NOVEL_ODDS * moments.novelty / self.error**2
+        return odds / (1 + odds), self.size + NOVEL_SIZE * moments.novelty
+
+    def slab_family(self, family: Family) -> Family:
+        """The noise's own shape says nothing of a drift's, so the prior's holds.
+
+        A warp stretches one tail, so a symmetric drift could keep the mean only by moving the median. This
+        skew keeps both, to first order.
+        """
+        if not isinstance(family, Warped):
+            return family
+        warp = family.warp
+        gap = 0.0 if warp.is_straight else warp.sign * warp.scale * self.size / 2  # as in a lognormal
+        log_stretch = -gap / np.sqrt(self.size + self.error**2) / GAP_PER_STRETCH
+        return family.with_shape([0, np.clip(log_stretch / SKEW_SD, -4, 4)])
 
 
-def _spectrum(
-    design: np.ndarray, residual: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The information's eigenvectors and eigenvalues, the score along them, and the null deviance."""
-    spectrum, rotation = linalg.eigh(design.T @ (design / noise[:, None]))
-    deviance = np.sum(residual**2 / noise + np.log(noise))
-    return rotation, spectrum.clip(min=0), (residual / noise) @ design @ rotation, deviance
+def regional_error(fit: Laplace) -> float:
+    """A process's error in each half of the source, given the other: blocked cross-validation.
 
-
-def _evidence(spectrum: np.ndarray, moment: np.ndarray, deviance: float, sizes: np.ndarray) -> np.ndarray:
-    gain = moment**2 / (spectrum + 1 / sizes[:, None]) - np.log1p(spectrum * sizes[:, None])
-    return (gain.sum(axis=1) - deviance) / 2
-
-
-def most_informative(spread: np.ndarray, count: int) -> np.ndarray:
-    """Greedily, the rows whose labels most reduce the sum of the drift's variances over all rows.
-
-    In units of the noise, the drift's covariance between rows is `spread` `spread`ᵀ.
+    The halves lie along the first principal component of its coordinates, and keep each group whole.
     """
-    chosen: list[int] = []
-    shared = np.einsum("ij,ij->i", spread @ (spread.T @ spread), spread)  # each row's squared covariances
-    for _ in range(count):
-        own = np.einsum("ij,ij->i", spread, spread)
-        gain = shared / (own + 1)
-        gain[chosen] = -np.inf
-        chosen.append(best := int(gain.argmax()))
-        root = np.sqrt(own[best] + 1)
-        learned = spread @ spread[best] / root  # the label takes its outer product from the covariance
-        shared += learned * (learned * (learned @ learned) - 2 * (spread @ (learned @ spread)))
-        spread = spread - np.outer(learned, spread[best] / (root + 1))
-    return np.array(chosen)
+    u, group = fit.data.inputs.u, fit.data.group
+    some = u[:DIRECTION_ROWS] - u[:DIRECTION_ROWS].mean(axis=0)
+    position = u @ np.linalg.eigh(some.T @ some)[1][:, -1]
+    position -= position.mean()
+    half = (position if group is None else np.bincount(group, position)[group]) > 0
+    errors = fit.working.outcome - fit.working.whitened(held_out.by_fold(fit, half)[0][None])
+    return float(np.sqrt(np.square(errors).sum() / fit.working.information.sum()))

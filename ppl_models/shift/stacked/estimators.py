@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from ...base.estimator import Classifier, FamilyRegressor
@@ -17,10 +18,14 @@ from ...families.bernoulli import Bernoulli
 from ...families.categorical import EachAgainstRest
 from ...families.classes import Classes
 from ...families.distributions import Predictive
+from ...families.mixture import Mixture
+from ...families.two_part import Spliced
 from ...families.warped import Warped
 from ..base import RatioOption
-from .factor import Factor, Moments, location_for
+from .calibration import location_for
+from .factor import Factor
 from .model import Stacked
+from .moments import Moments
 
 MIN_SPECIAL = 25
 
@@ -88,22 +93,30 @@ class ShiftRegressor(Stacked, FamilyRegressor):
         """The others give the chances of special outcomes."""
         return self.factors_[:1]
 
-    def _law(self, moments: list[Moments], offset: np.ndarray) -> Predictive:
-        """The hedge widens the usual outcomes' distribution, and leaves its mean as it was."""
-        usual, families = moments[0], [factor.stack.family for factor in self.factors_]
-        means, variances = (
-            np.array([each.mean for each in moments]),
-            np.array([each.variance for each in moments]),
-        )
-        means[0] += offset
-        variances[0] += usual.hedge
-        mean = families[0].predictive(means[0], usual.variance, usual.dispersion).mean()
-        families[0] = families[0].hedged(self.outside_ * self.factors_[0].unlabelled)
-        means[0] = location_for(families[0], mean, means[0], variances[0], usual.dispersion)
-        return self.family_.with_factors(families).distribution(means, variances, usual.dispersion)
+    def _law(self, moments: list[Moments], log_exposure: np.ndarray) -> Predictive:
+        """The usual outcomes follow the source's law or, after a drift, a wider one with the same mean."""
+        means, variances = self._predictors(moments, log_exposure)
+        factor, usual = self.factors_[0], moments[0]
+        (chance, drift), family = factor.slab(usual), factor.drift.slab_family(factor.stack.family)
+        variance, rows = usual.variance + drift, chance > 0
+
+        def with_slab(spike: Predictive) -> Predictive:
+            if isinstance(spike, Spliced):
+                return Spliced(with_slab(spike.usual), spike.special, spike.chance)
+            eta = means[0].copy()
+            eta[rows] = location_for(
+                family, spike.mean()[rows], eta[rows], variance[rows], usual.dispersion[rows]
+            )
+            return Mixture([spike, family.predictive(eta, variance, usual.dispersion)], [1 - chance, chance])
+
+        law = self.family_.distribution(means, variances, usual.dispersion)
+        return with_slab(law) if rows.any() else law
 
     def _expected(self, law: Predictive) -> np.ndarray:
         return law.mean()
+
+    def _expected_given(self, etas: np.ndarray) -> np.ndarray:
+        return self.family_.expected(etas)
 
 
 class ShiftClassifier(Stacked, Classifier):
@@ -140,14 +153,24 @@ class ShiftClassifier(Stacked, Classifier):
             )
         return codes.astype(float)
 
-    def _law(self, moments: list[Moments], offset: np.ndarray) -> Classes:
-        means, variances = np.array([[each.mean, each.variance + each.hedge] for each in moments]).swapaxes(
-            0, 1
-        )
-        return self.family_.distribution(means, variances, moments[0].dispersion)
+    def _predictors(self, moments: list[Moments], log_exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A class has no tails, so only the drift's variance matters."""
+        means, variances = super()._predictors(moments, log_exposure)
+        drifts = [
+            np.multiply(*factor.slab(each)) for factor, each in zip(self.factors_, moments, strict=True)
+        ]
+        return means, variances + drifts
+
+    def _law(self, moments: list[Moments], log_exposure: np.ndarray) -> Classes:
+        return self.family_.distribution(*self._predictors(moments, log_exposure), moments[0].dispersion)
 
     def _expected(self, law: Classes) -> np.ndarray:
         return law.probabilities().T
+
+    def _expected_given(self, etas: np.ndarray) -> np.ndarray:
+        if len(etas) == 1:
+            return special.expit(etas[0])
+        return special.softmax(special.log_expit(np.moveaxis(etas, 0, -1)), axis=-1)
 
 
 def suggest_labels(model: ShiftRegressor | ShiftClassifier, X: Any, n: int = 20) -> np.ndarray:

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core.threads import in_parallel, row_blocks
+from ...core.threads import in_parallel
 from ...data.folds import deal_folds
 from ...families.base import Family
 from ...terms.boosting import boost
 from ...terms.forest import Forest, Growth
+from .drift import regional_error
 from .inputs import Inputs
 from .outcome import Outcome
 from .process import Process
 
-EXPERTS = ("warped process", "plain process", "forest", "boosting", "base")
 FOLDS, FOREST_FOLDS = 10, 5
-PROCESS_ROWS = (30_000, 100_000)  # the least and the most that it reads, and between them a tenth of all
 FOREST_ROWS, MIN_TREES, MAX_TREES = 300_000, 30, 150  # the rows are those of all trees together
 GROWTH = Growth(column_share=0.6, min_leaf=3, cuts=3)
 MIN_BOOSTED_ROWS = 2_000
@@ -24,14 +23,29 @@ FOREST_SHRINKAGE = 0.03  # toward the average, so that no leaf claims a rate of 
 
 
 @dataclass(frozen=True, eq=False)
-class Opinions:
-    """Each expert's linear predictor, experts × rows, and the warped process's posterior variance."""
+class Predictions:
+    """Each expert's linear predictor, and the warped process's posterior variance."""
 
-    means: np.ndarray
+    warped: np.ndarray
+    plain: np.ndarray
+    forest: np.ndarray
+    boosted: np.ndarray
+    base: np.ndarray
     variance: np.ndarray
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Opinions:
-        return Opinions(self.means[:, rows], self.variance[rows])
+    @property
+    def means(self) -> np.ndarray:
+        """Experts × rows."""
+        return np.array([self.warped, self.plain, self.forest, self.boosted, self.base])
+
+    @property
+    def pilot(self) -> np.ndarray:
+        """A fixed blend, for what must be read before the weights are known."""
+        return (self.forest + 2 * self.boosted) / 3
+
+    @property
+    def disagreement(self) -> np.ndarray:
+        return np.var([self.warped, self.plain, self.forest], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,61 +60,83 @@ class Experts:
     average: float
 
     @classmethod
-    def fit(cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator) -> tuple[Experts, Opinions]:
-        """The experts, and their opinions of each row without having seen its fold."""
-        family, fold = outcome.family, deal_folds(outcome.group, len(outcome), FOLDS)
-        count = np.clip(len(outcome) // 10, *PROCESS_ROWS)
-        first, rest, z = slice(count), slice(count, None), inputs.warped
-        trees = FOREST_FOLDS * (np.clip(FOREST_ROWS // len(z), MIN_TREES, MAX_TREES) // FOREST_FOLDS)
-        rates, weight = outcome.rates()
+    def fit(
+        cls, inputs: Inputs, outcome: Outcome, rng: np.random.Generator
+    ) -> tuple[Experts, Predictions, float]:
+        """The experts, their predictions of each row without its fold, and the error in held-out regions."""
+        family, fold, z = outcome.family, deal_folds(outcome.group, len(outcome), FOLDS), inputs.warped
 
-        def grow() -> Forest:
-            return Forest.grow(
-                z, rates[:, None], weight, rng, trees=trees, fold=fold % FOREST_FOLDS, growth=GROWTH
-            )
+        def fit_warped() -> tuple[Process, np.ndarray, np.ndarray, float]:
+            process, fit = Process.fit(z, outcome, freedom=1)
+            return process, *process.held_out(fit, z, fold), regional_error(fit)
 
-        jobs: list[Any] = [lambda: Process.fit(z[first], outcome[first], fold[first], freedom=1), grow]
-        if inputs.plain is not z or family.plain is not family:
-            plain_outcome = replace(outcome[first], family=family.plain)
-            jobs.append(lambda: Process.fit(inputs.plain[first], plain_outcome, fold[first], freedom=0.5))
-        (warped, mean, variance), forest, *second = in_parallel(lambda job: job(), jobs)
+        def fit_plain() -> tuple[Process | None, np.ndarray | None]:
+            if inputs.plain is z and family.plain is family:
+                return None, None
+            process, fit = Process.fit(inputs.plain, replace(outcome, family=family.plain), freedom=0.5)
+            return process, process.held_out(fit, inputs.plain, fold)[0]
 
-        def whole(held: np.ndarray, process: Process, x: np.ndarray) -> np.ndarray:
-            blocks = in_parallel(lambda rows: process.predict(x[rest][rows]), row_blocks(len(x[rest]), 10))
-            return np.concatenate([held, *blocks])
-
-        mean, plain, plain_mean = whole(mean, warped, z), None, None
-        if second:
-            plain, plain_mean = second[0][0], whole(second[0][1], second[0][0], inputs.plain)
-        boosted, added = None, np.zeros(len(z))
-        if len(z) >= MIN_BOOSTED_ROWS:
-            dispersion = outcome.dispersion(mean)
-
-            def working(rows: np.ndarray, so_far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                residual, information = (own := outcome[rows]).working(mean[rows] + so_far, dispersion)
-                return residual, information * own.weight
-
-            boosted, added = boost(z, working, fold % 2, rng)
+        jobs: list[Any] = [fit_warped, lambda: _forest(z, outcome, fold % FOREST_FOLDS, rng), fit_plain]
+        fitted = in_parallel(lambda job: job(), jobs)
+        (warped, mean, variance, regional), (forest, rates), (plain, plain_mean) = fitted
+        boosted, added = _boosted(z, outcome, mean, fold % 2, rng)
         experts = cls(family, warped, plain, forest, boosted, outcome.average())
-        means = experts._means(mean, plain_mean, forest.held_out(z, fold % FOREST_FOLDS), added)
-        return experts, Opinions(means, np.append(variance, np.full(len(z[rest]), variance.mean())))
+        return experts, experts._linked(mean, variance, plain_mean, rates, added), regional
 
-    def __call__(self, inputs: Inputs) -> Opinions:
+    def __call__(self, inputs: Inputs) -> Predictions:
         mean, variance = self.warped.moments(inputs.warped)
         plain = self.plain.predict(inputs.plain) if self.plain else None
         added = self.boosted.predict(inputs.warped)[:, 0] if self.boosted else np.zeros(len(mean))
-        return Opinions(self._means(mean, plain, self.forest.predict(inputs.warped), added), variance)
+        return self._linked(mean, variance, plain, self.forest.predict(inputs.warped)[:, 0], added)
 
-    def _means(
-        self, warped: np.ndarray, plain: np.ndarray | None, rates: np.ndarray, added: np.ndarray
-    ) -> np.ndarray:
-        family, base = self.family, self.warped.base
-        if plain is not None and family.plain is not family:
+    @property
+    def present(self) -> np.ndarray:
+        """Which of `Predictions.means` are experts of their own, and no copies of the warped process."""
+        return np.array([True, self.plain is not None, True, self.boosted is not None, True])
+
+    def _linked(
+        self,
+        warped: np.ndarray,
+        variance: np.ndarray,
+        plain: np.ndarray | None,
+        rates: np.ndarray,
+        added: np.ndarray,
+    ) -> Predictions:
+        """All on the scale of the linear predictor."""
+        family, base = self.family, np.full(len(warped), self.warped.base)
+        if plain is None:
+            plain = warped
+        elif family.plain is not family:
             plain = family.link(family.response(family.plain.expected(plain[None])))
             plain = plain.clip(warped - 1, warped + 1)  # near its pole, the warp magnifies any error
+        if family.link_name == "logit":
+            rates = rates.clip(0, 1)  # those that allow for an offset can pass these
         with np.errstate(divide="ignore"):
-            forest = family.link(rates[:, 0] + FOREST_SHRINKAGE * (self.average - rates[:, 0]))
+            forest = family.link(rates + FOREST_SHRINKAGE * (self.average - rates))
         forest = np.where(np.isfinite(forest), forest, base)
-        return np.array(
-            [warped, warped if plain is None else plain, forest, warped + added, np.full(len(warped), base)]
-        )
+        return Predictions(warped, plain, forest, warped + added, base, variance)
+
+
+def _forest(
+    x: np.ndarray, outcome: Outcome, fold: np.ndarray, rng: np.random.Generator
+) -> tuple[Forest, np.ndarray]:
+    """Also its held-out rates."""
+    trees = FOREST_FOLDS * (np.clip(FOREST_ROWS // len(x), MIN_TREES, MAX_TREES) // FOREST_FOLDS)
+    rates, weight = outcome.rates()
+    forest = Forest.grow(x, rates[:, None], weight, rng, trees=trees, fold=fold, growth=GROWTH)
+    return forest, forest.held_out(x, fold)[:, 0]
+
+
+def _boosted(
+    x: np.ndarray, outcome: Outcome, eta: np.ndarray, fold: np.ndarray, rng: np.random.Generator
+) -> tuple[Forest | None, np.ndarray]:
+    """Trees for what `eta` leaves, and what they add to each row without its fold."""
+    if len(x) < MIN_BOOSTED_ROWS:
+        return None, np.zeros(len(x))
+    dispersion = outcome.dispersion(eta)
+
+    def working(rows: np.ndarray, so_far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        residual, information = (own := outcome[rows]).working(eta[rows] + so_far, dispersion)
+        return residual, information * own.weight
+
+    return boost(x, working, fold, rng)

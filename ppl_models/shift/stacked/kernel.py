@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
+from ...terms.inducing import matern
+
 BLOCKS, BLOCK_ROWS = 4, 250
-ROWS_PER_RELEVANCE = 20  # with fewer rows for each column, the columns' length scales are pulled together
+ROWS_PER_RELEVANCE = 20  # with fewer rows for each column, the columns' length scales are shrunk together
 MIN_NOISE = 1e-6
 
 # The logarithms of the Matérn, linear, noise and groups' variances, and of the shared inverse length scale.
@@ -39,7 +41,7 @@ class Kernel:
             for own in np.array_split(order, -(-rows // BLOCK_ROWS))
         ]
         support, evident = min(1, np.sqrt(rows / (ROWS_PER_RELEVANCE * size))), _evident_columns(x, y)
-        # Columns with an evident effect escape that pull, or a few signals would drown among many columns.
+        # Columns with an evident effect escape that, or a few signals would drown among many columns.
         crowd = np.where(evident, size**support * evident.sum() ** (1 - support), size)
         mean = np.append(PRIOR_MEAN, -np.log(crowd) / 2)
         unit = np.append(np.ones(len(PRIOR_MEAN)), freedom * np.where(evident, 1, support))
@@ -48,7 +50,9 @@ class Kernel:
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
             """By the row, since L-BFGS-B's first step is the whole gradient, and would end in a corner."""
             kernel = cls.from_logs(mean + unit * step)
-            loss, gradient = map(sum, zip(*(kernel.surprise(*block) for block in blocks), strict=True))
+            loss, gradient = map(
+                sum, zip(*(kernel.loss_and_gradient(*block) for block in blocks), strict=True)
+            )
             return (loss + precision @ step**2 / 2) / rows, (unit * gradient + precision * step) / rows
 
         bounds = [*(BOUNDS - PRIOR_MEAN[:, None]), *[(-4, 4)] * x.shape[1]]
@@ -60,7 +64,9 @@ class Kernel:
     def from_logs(cls, logs: np.ndarray) -> Kernel:
         return cls(np.exp(logs[4] + logs[5:]), *np.exp(logs[:4]).tolist())
 
-    def surprise(self, x: np.ndarray, y: np.ndarray, together: np.ndarray | None) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(
+        self, x: np.ndarray, y: np.ndarray, together: np.ndarray | None
+    ) -> tuple[float, np.ndarray]:
         """Minus the log evidence, and its gradient in the logarithms (Rasmussen and Williams 2006, 5.9)."""
         z = x * self.relevance
         correlation, decay = matern(z, z)
@@ -71,32 +77,20 @@ class Kernel:
         factor = linalg.lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
         root = linalg.lapack.dtrtri(factor, lower=True)[0]
         white = root @ y
-        pull = root.T @ root
-        pull -= np.outer(white @ root, white @ root)  # twice the gradient in the covariance
-        decay *= pull
-        linear = self.linear * (z * (pull @ z)).sum(axis=0)
+        adjoint = root.T @ root
+        adjoint -= np.outer(white @ root, white @ root)  # twice the gradient in the covariance
+        decay *= adjoint
+        linear = self.linear * (z * (adjoint @ z)).sum(axis=0)
         columns = linear - 3 * self.smooth * (decay.sum(axis=1) @ z**2 - (z * (decay @ z)).sum(axis=0))
-        between = 0 if together is None else self.between * pull[together].sum()
+        between = 0 if together is None else self.between * adjoint[together].sum()
         variances = [
-            self.smooth * np.vdot(pull, correlation),
+            self.smooth * np.vdot(adjoint, correlation),
             linear.sum(),
-            self.noise * pull.trace(),
+            self.noise * adjoint.trace(),
             between,
         ]
         loss = white @ white / 2 + np.log(factor.diagonal()).sum()
         return loss, np.r_[np.divide(variances, 2), columns.sum(), columns]
-
-
-def matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(1 + r) exp(−r) and exp(−r), where r is √3 times the distance from a row of a to a row of b."""
-    from ...terms.matern import three_halves
-
-    # The squares go inside the matrix product, which costs far less than a pass over its result.
-    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-    r = (3 * left) @ np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)]).T
-    decay = np.empty_like(r)
-    three_halves(r.ravel(), decay.ravel())
-    return r, decay
 
 
 def _evident_columns(x: np.ndarray, y: np.ndarray) -> np.ndarray:

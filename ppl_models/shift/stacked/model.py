@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from ...base.description import Sections
+from ...base.mean_draws import DrawsMeans
 from ...base.model import all_or_nothing
 from ...core.notices import progress, warn
 from ...core.threads import in_parallel, one_blas_thread, row_blocks
@@ -18,17 +20,22 @@ from ...data.sample import Data, evidence_weights, log_exposure
 from ...data.tables import Table, shuffled_rows
 from ...families.base import Family
 from ..base import ShiftAware
-from .drift import Features, most_informative
-from .factor import Factor, Moments, unsupported
+from . import draws
+from .description import describe
+from .factor import Factor
 from .inputs import Inputs, Reader
+from .labelled import LabelledDrift
+from .labelling import most_informative
+from .moments import Moments
 from .outcome import Outcome
 
 EXPERTS = pd.Index(["warped process", "plain process", "forest", "base"], dtype=object, name="expert")
 SAMPLE_ROWS = 2_000  # of the target, which stand for it
 CANDIDATES = 5_000
+LABELLED_SHARE = 0.1  # of the slab's variance, from which the labelled drift's own is learned
 
 
-class Stacked(ShiftAware):
+class Stacked(DrawsMeans, ShiftAware):
     """
     Attributes
     ----------
@@ -42,6 +49,8 @@ class Stacked(ShiftAware):
     """
 
     random_state: Any
+    factors_: list[Factor]
+    chains, draws = 1, 1_000
     _takes_gaps = True
     __metadata_request__fit = {"X_target": True, "y_target": True}  # noqa: RUF012
 
@@ -65,18 +74,18 @@ class Stacked(ShiftAware):
         rng = np.random.default_rng(self.random_state)
         data = data[shuffled_rows(data.table, data.y, rng)]
         self.shift_ = float(np.average(-np.expm1(np.minimum(data.log_ratio, 0)), weights=data.weight) + 0)
-        sample, self.outside_, weight = data.table[:SAMPLE_ROWS], 0.0, None
+        sample, weight = data.table[:SAMPLE_ROWS], None
         if self.target_ is not None:
             rows = shuffled_rows(self.target_, None, rng)[:SAMPLE_ROWS]
             sample = self.target_[rows]
             weight = None if self.target_weight_ is None else self.target_weight_[rows] + 1e-12
-            self.outside_ = float(np.average(self._outside(sample), weights=weight))
         if labelled := self._labelled_target(X_target, y_target, data):
             data = _joined(data, labelled)[rng.permutation(len(data) + len(labelled))]
         self.reader_ = Reader.fit(data.table, self.design_, data.position < 0, rng)
-        held = self._fit_factors(self.reader_(data.table, self.design_, data.position < 0), data, sample, rng)
+        held = self._fit_factors(data, sample, rng)
         self.held_out_ = self._by_training_row(held, data)
         self.fallback_ = float(np.average(self._fallback(sample), weights=weight))
+        self.draw_seed_ = int(rng.integers(2**62))
         return self
 
     def expert_weights(self, X: Any) -> pd.DataFrame:
@@ -85,7 +94,7 @@ class Stacked(ShiftAware):
         return pd.DataFrame(self._shares(self._fallback(table)), table.row_labels, list(EXPERTS))
 
     def fallback(self, X: Any) -> np.ndarray:
-        """How far each prediction has fallen back, from 0 to 1: the share of its variance that is a hedge."""
+        """The drift's share of each row's variance, from 0 to 1, on the scale of the linear predictor."""
         return self.expert_weights(X)["base"].to_numpy()
 
     @property
@@ -107,11 +116,20 @@ class Stacked(ShiftAware):
     def _read_labels(self, y: pd.Series) -> np.ndarray:
         raise NotImplementedError
 
-    def _law(self, moments: list[Moments], offset: np.ndarray) -> Any:
-        """The outcome's distribution."""
+    def _predictors(self, moments: list[Moments], log_exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances, factors × rows, under which the family has the outcome's mean."""
+        means, variances = np.array([[each.mean, each.variance] for each in moments]).swapaxes(0, 1)
+        return means + self.family_.offsets(log_exposure, means, variances), variances
+
+    def _law(self, moments: list[Moments], log_exposure: np.ndarray) -> Any:
+        """The outcome's distribution, given each factor's moments."""
         raise NotImplementedError
 
     def _expected(self, law: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _expected_given(self, etas: np.ndarray) -> np.ndarray:
+        """For linear predictors that are factors × draws × rows."""
         raise NotImplementedError
 
     def _is_constant(self, factor: int, y: np.ndarray) -> bool:
@@ -142,41 +160,45 @@ class Stacked(ShiftAware):
         y, offset = self._read_labels(labels.iloc[rows]), log_exposure(table, self.exposure_position_)
         return Data(table, y, np.ones(len(y)), offset, group, np.zeros(len(y)), np.full(len(y), -1))
 
-    def _fit_factors(
-        self, inputs: Inputs, data: Data, target: Table, rng: np.random.Generator
-    ) -> list[Moments]:
+    def _fit_factors(self, data: Data, target: Table, rng: np.random.Generator) -> list[Moments]:
         """Returns each factor's held-out moments in all the rows."""
         family, weight = self._choose_family(data), evidence_weights(data.weight)
-        self.factors_, held = [], []
-        with progress(family.factors(data.y), type(self).__name__) as steps:
-            for k, (part, rows, y) in enumerate(steps):
-                group = None if data.group is None else data.group[rows]
+        family = family if self.exposure_position_ is None else family.with_exposure(data.offset)
+        inputs, imputer = (
+            self.reader_(data.table, self.design_, data.position < 0),
+            self.reader_.warped.imputer,
+        )
+        parts = list(enumerate(family.factors(data.y)))
+        self.factors_, held, (means, variances) = [], list[Moments](), np.zeros((2, len(parts), len(data)))
+        # The last comes first, since the chance of a zero sets the offset of the amounts.
+        with progress(parts[::-1], type(self).__name__) as steps:
+            for k, (part, rows, y) in steps:
+                own, constant = inputs if len(rows) == len(inputs) else inputs[rows], self._is_constant(k, y)
+                offset = family.offsets(data.offset, means, variances)[k, rows]
                 outcome = Outcome(
-                    part, y, weight[rows], data.offset[rows] * (k == 0), group, data.log_ratio[rows]
+                    part, y, weight[rows], offset, None if data.group is None else data.group[rows]
                 )
-                own = inputs if len(rows) == len(inputs) else inputs[rows]
-                factor, moments = Factor.fit(
-                    own, outcome, self.reader_.warped.imputer, rng, self._is_constant(k, y)
-                )
+                factor, moments = Factor.fit(own, outcome, imputer, self.shift_, constant, rng)
                 if None in family.factor_labels[k : k + 1]:
                     factor = factor.levelled(own, outcome)
-                if len(rows) < len(data):
-                    others = np.delete(np.arange(len(data)), rows)
-                    unseen = factor(inputs[others], np.full(len(others), -1), np.zeros(len(others)))
-                    held.append(Moments.joined([moments, unseen])[np.argsort(np.append(rows, others))])
-                else:
-                    held.append(moments)
-                if len(known := np.flatnonzero(data.position[rows] < 0)) and not self._is_constant(k, y):
-                    features = self._drift_features(factor, target)
-                    factor = factor.with_drift(features, own[known], outcome[known], moments[known])
-                self.factors_.append(factor)
+                held.insert(0, _in_all_rows(factor, moments, rows, inputs))
+                means[k], variances[k] = held[0].mean, held[0].variance
+                if len(known := np.flatnonzero(data.position[rows] < 0)) and not constant:
+                    labels, prior = (
+                        replace(outcome[known], family=factor.stack.family),
+                        self._drift_prior(factor, target),
+                    )
+                    factor = replace(factor, labelled=prior.given(own.warped[known], moments[known], labels))
+                self.factors_.insert(0, factor)
         stacks = [factor.stack for factor in self.factors_]
         self.family_ = family.with_factors([stack.family for stack in stacks])
         self.converged_, self.n_iter_ = (
             all(each.converged for each in stacks),
             max(each.iterations for each in stacks),
         )
-        self.unexplained_ = float(np.mean([factor.error / factor.spread for factor in self._main_factors]))
+        self.unexplained_ = float(
+            np.mean([factor.drift.error / factor.spread for factor in self._main_factors])
+        )
         if not self.converged_:
             warn(
                 f"{type(self).__name__}'s weights and widths stopped short of their optimum.",
@@ -186,9 +208,8 @@ class Stacked(ShiftAware):
 
     def _by_training_row(self, held: list[Moments], data: Data) -> np.ndarray:
         """A copy of a row gets its original's prediction. A row of weight 0 was never seen."""
-        means, variances = (np.array([getattr(each, name) for each in held]) for name in ("mean", "variance"))
-        means[0] += data.offset
-        expected = self._expected(self.family_.distribution(means, variances, held[0].dispersion))
+        law = self.family_.distribution(*self._predictors(held, data.offset), held[0].dispersion)
+        expected = self._expected(law)
         is_source, table = data.position >= 0, self.training_
         result = np.full((len(table), *expected.shape[1:]), np.nan)
         result[data.position[is_source]] = expected[is_source]
@@ -199,33 +220,54 @@ class Stacked(ShiftAware):
         return result
 
     def _distribution(self, table: Table) -> Any:
-        moments = self._moments(table)
+        moments = self._with_new_levels(table)
+        return self._law(moments, log_exposure(table, self.exposure_position_))
+
+    def _with_new_levels(self, table: Table) -> list[Moments]:
+        """The moments, where a level that training did not have makes a row novel."""
         unseen = self._unseen_level_variance(
             table,
             lambda rows: np.array([each.mean for each in self._moments(rows)[: len(self._main_factors)]]),
         )
-        moments = [replace(each, hedge=each.hedge + unseen) for each in moments]
-        return self._law(moments, log_exposure(table, self.exposure_position_))
+        return [replace(each, novelty=each.novelty + unseen) for each in self._moments(table)]
 
     def _moments(self, table: Table) -> list[Moments]:
         def block(rows: slice) -> list[Moments]:
             inputs = self._inputs(table[rows])
-            return [factor(inputs, group[rows], outside[rows]) for factor in self.factors_]
+            return [replace(factor(inputs, group[rows]), log_weight=ratio[rows]) for factor in self.factors_]
 
-        group = self.groups_.codes(table) if self.groups_ else np.full(len(table), -1)
-        outside, rows = self._outside(table), row_blocks(len(table), len(self.reader_.order) + 100, 600_000)
+        group, ratio = self._group_codes(table), self._log_weight(table)
+        rows = row_blocks(len(table), len(self.reader_.order) + 100, 600_000)
         return [Moments.joined(each) for each in zip(*in_parallel(block, rows), strict=True)]
 
     def _inputs(self, table: Table) -> Inputs:
         return self.reader_(table, self.design_, np.ones(len(table), bool))
 
-    def _outside(self, table: Table) -> np.ndarray:
-        return np.zeros(len(table)) if self.density_ratio_ is None else unsupported(self._log_weight(table))
+    def _group_codes(self, table: Table) -> np.ndarray:
+        return self.groups_.codes(table) if self.groups_ else np.full(len(table), -1)
 
     @one_blas_thread()
     def _fallback(self, table: Table) -> np.ndarray:
-        pairs = zip(self._main_factors, self._moments(table), strict=False)
-        return np.mean([each.hedge / (each.hedge + factor.noise(each)) for factor, each in pairs], axis=0)
+        shares = []
+        for factor, moments in zip(self._main_factors, self._moments(table), strict=False):
+            drift = moments.labelled_variance + np.multiply(*factor.slab(moments))
+            shares.append(drift / (drift + factor.noise(moments)))
+        return np.mean(shares, axis=0)
+
+    def _mean_draws(self, table: Table) -> np.ndarray:
+        def block(rows: slice) -> np.ndarray:
+            inputs, etas = self._inputs(table[rows]), []
+            for k, factor in enumerate(self.factors_):
+                own = draws.Rows(inputs, moments[k][rows], group[rows], keys[rows])
+                deviations = draws.deviations(factor, own, [self.draw_seed_, k], self.draws)
+                predictor = means[k, rows], variances[k, rows], own.moments.dispersion
+                etas.append(draws.centred(factor.stack.family, deviations, *predictor))
+            return self._expected_given(np.array(etas))
+
+        moments, group = self._with_new_levels(table), self._group_codes(table)
+        keys = self.groups_.keys_of(table) if self.groups_ else np.zeros(len(table), np.uint64)
+        means, variances = self._predictors(moments, log_exposure(table, self.exposure_position_))
+        return np.hstack(in_parallel(block, row_blocks(len(table), self.draws, 2_000_000)))[None]
 
     def _shares(self, fallback: np.ndarray) -> np.ndarray:
         """Rows × EXPERTS. The boosted trees count with the forest."""
@@ -235,10 +277,11 @@ class Stacked(ShiftAware):
         shares = np.array([warped, plain, forest + boosted])
         return np.column_stack([np.outer(1 - fallback, shares / shares.sum()), fallback])
 
-    def _drift_features(self, factor: Factor, target: Table) -> Features:
-        inputs = self._inputs(target)
-        eta = factor(inputs, np.full(len(inputs), -1), np.zeros(len(inputs))).mean
-        return Features.fit(inputs.warped, eta, factor.experts.warped.relevance)
+    def _drift_prior(self, factor: Factor, target: Table) -> LabelledDrift:
+        inputs, relevance = self._inputs(target), factor.experts.warped.relevance
+        return LabelledDrift.prior(
+            inputs.warped, factor(inputs).mean, relevance, LABELLED_SHARE * factor.drift.size
+        )
 
     @one_blas_thread()
     def _suggest_labels(self, X: Any, count: int) -> np.ndarray:
@@ -247,28 +290,34 @@ class Stacked(ShiftAware):
         table, spreads = table[rows], []
         x = self._inputs(table).warped
         for factor, moments in zip(self._main_factors, self._moments(table), strict=False):
-            if factor.drift:
-                spread = factor.drift.features(x, moments.mean) @ factor.drift.root
-            else:
-                spread = self._drift_features(factor, table)(x, moments.mean) * np.sqrt(factor.drift_size)
-            spreads.append(spread / np.sqrt(np.median(factor.noise(moments))))
+            spread = (factor.labelled or self._drift_prior(factor, table)).spread(x, moments.mean)
+            share = 1 if factor.labelled else LABELLED_SHARE
+            spreads.append(spread / np.sqrt(share * np.median(factor.noise(moments))))
         return rows[most_informative(np.hstack(spreads), count)]
 
     def _drift_effect(self, table: Table) -> tuple[np.ndarray, int]:
         """What target labels add to the rows' means, and how many labels there were."""
-        if not (labels := max(factor.drift.labels if factor.drift else 0 for factor in self.factors_)):
+        if not (labels := max(factor.labels for factor in self.factors_)):
             return np.zeros(len(table)), 0
-        as_source, new = (
-            self.reader_(table, self.design_, np.zeros(len(table), bool)),
-            np.full(len(table), -1),
-        )
-        offset, inside = log_exposure(table, self.exposure_position_), np.zeros(len(table))
-        before = [replace(factor, drift=None)(as_source, new, inside) for factor in self.factors_]
-        after = [factor(self._inputs(table), new, inside) for factor in self.factors_]
-        return self._expected(self._law(after, offset)) - self._expected(self._law(before, offset)), labels
+        as_source = self.reader_(table, self.design_, np.zeros(len(table), bool))
+        before = [replace(factor, labelled=None)(as_source) for factor in self.factors_]
+        after = [factor(self._inputs(table)) for factor in self.factors_]
+        offset = log_exposure(table, self.exposure_position_)
+        was, now = (self._expected(self._law(moments, offset)) for moments in (before, after))
+        return now - was, labels
+
+    def _description(self) -> Sections:
+        return describe(self)
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}
+
+
+def _in_all_rows(factor: Factor, held: Moments, rows: np.ndarray, inputs: Inputs) -> Moments:
+    """A factor's held-out moments in its own `rows`, and its predictions of the others."""
+    if not len(others := np.delete(np.arange(len(inputs)), rows)):
+        return held
+    return Moments.joined([held, factor(inputs[others])])[np.argsort(np.append(rows, others))]
 
 
 def _joined(source: Data, target: Data) -> Data:

@@ -16,7 +16,7 @@ MAX_ERROR = 6.0  # times the mean error, so that one row cannot mark its neighbo
 
 
 @dataclass(frozen=True, eq=False)
-class NoiseCues:
+class NoiseFeatures:
     """The prediction is read as one more column, standardized by `center` and `scale`."""
 
     columns: np.ndarray
@@ -28,8 +28,8 @@ class NoiseCues:
     @classmethod
     def fit(
         cls, x: np.ndarray, eta: np.ndarray, outcome: Outcome, rng: np.random.Generator
-    ) -> tuple[NoiseCues, np.ndarray]:
-        """From held-out linear predictors. Also the rows' cues, by trees that have not seen their errors."""
+    ) -> tuple[NoiseFeatures, np.ndarray]:
+        """From held-out linear predictors. Also the rows' features, by trees that have not seen them."""
         residual, information = outcome.working(eta, outcome.dispersion(eta))
         error, center, scale = (
             abs(residual) * np.sqrt(information),
@@ -44,16 +44,16 @@ class NoiseCues:
         )
         growth = Growth(min_leaf=int(MIN_LEAF * np.clip(len(x) / 1000, 1, 16) ** 0.5), max_rows=16_000)
         forest = Forest.grow(x, error[:, None], outcome.weight, rng, trees=TREES, fold=fold, growth=growth)
-        cues = _cues(x, forest.held_out(x, fold))
+        features = _features(x, forest.held_out(x, fold))
         fitted = cls(columns, center, scale, forest, np.zeros(0))
-        return replace(fitted, usual=cues.mean(axis=0)), cues - cues.mean(axis=0)
+        return replace(fitted, usual=features.mean(axis=0)), features - features.mean(axis=0)
 
     def __call__(self, x: np.ndarray, eta: np.ndarray) -> np.ndarray:
         x = np.column_stack([(eta - self.center) / self.scale, x[:, self.columns]])
-        return _cues(x, self.forest.predict(x)) - self.usual
+        return _features(x, self.forest.predict(x)) - self.usual
 
 
-def _cues(x: np.ndarray, error: np.ndarray) -> np.ndarray:
+def _features(x: np.ndarray, error: np.ndarray) -> np.ndarray:
     signed = x.clip(-2.5, 2.5) * (PRIOR_STD / np.sqrt(2))
     signed[:, 1:] /= np.sqrt(x.shape[1] - 1)
     return np.hstack([signed, 1.5 * abs(signed), np.log(error + 0.05)])

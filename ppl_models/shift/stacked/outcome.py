@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from ...families.base import Family
+from ...inference.working import Observed
+from ...terms.features import Inputs
 
 MAX_ROWS = 1_000  # that a first guess at the dispersion needs
 
@@ -20,7 +22,6 @@ class Outcome:
     weight: np.ndarray
     offset: np.ndarray
     group: np.ndarray | None
-    log_ratio: np.ndarray
 
     def __len__(self) -> int:
         return len(self.y)
@@ -31,8 +32,17 @@ class Outcome:
 
     def rates(self) -> tuple[np.ndarray, np.ndarray]:
         """Values whose weighted average the link turns into a linear predictor, and their weights."""
+        values = self.family.statistics(self.y)[0]
+        if self.family.link_name == "logit" and self.offset.any():
+            # To first order, what each row's outcome would have been without its offset.
+            level = optimize.brentq(
+                lambda at: self.weight @ (special.expit(at + self.offset) - values), -60, 60
+            )
+            typical, own = special.expit(level), special.expit(level + self.offset).clip(1e-9, 1 - 1e-9)
+            information = own * (1 - own) / (typical * (1 - typical))
+            return typical + (values - own) / information, self.weight * information / information.mean()
         exposure = np.exp(self.offset)
-        return self.family.statistics(self.y)[0] / exposure, self.weight * exposure / exposure.mean()
+        return values / exposure, self.weight * exposure / exposure.mean()
 
     def average(self) -> float:
         rates, weight = self.rates()
@@ -63,3 +73,8 @@ class Outcome:
             return -some.weight @ dist.logpdf(some.y).clip(min=-1e3) + (log / 10) ** 2
 
         return float(np.exp(optimize.minimize_scalar(loss, bounds=(-20, 6), options={"xatol": 0.1}).x))
+
+    def observed(self, inputs: Inputs, eta: np.ndarray | float, dispersion: np.ndarray | float) -> Observed:
+        """As the engine reads the rows, for terms that add to `eta`."""
+        offset, dispersion = (eta + self.offset)[None], np.full(len(self), dispersion)
+        return Observed(inputs, self.y, self.weight, offset, dispersion, self.group)

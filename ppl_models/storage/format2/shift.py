@@ -13,8 +13,8 @@ from ...base.estimator import Regressor
 from ...core.threads import row_blocks
 from ...data.tables import Table
 from ...families.distributions import Predictive, student_t
+from ...families.mixture import Mixture
 from .base import Earlier, Fields, forest_moments
-from .mixture import Mixture
 from .warp import Unwarped, Warp
 
 EXPERTS = ["warped process", "plain process", "forest", "base"]
@@ -50,7 +50,10 @@ class ShiftRegressor(Earlier, ppl_models.ShiftRegressor):
         return pd.Series(relevance / (relevance.sum() or 1), terms, name="relevance")
 
     _distribution = Regressor._distribution
-    _unanswered = ("_suggest_labels", "_drift_effect", "family_")
+    _unanswered = ("_suggest_labels", "_drift_effect", "family_", "mean_draws")
+
+    def _description(self) -> Any:
+        return {}
 
     def _point_estimates(self) -> dict[str, float | pd.Series | pd.DataFrame]:
         return {"weight": self.weights_, "relevance": self.relevance_, "shift": self.shift_}

@@ -2,6 +2,7 @@
 
 from ..records import Record
 from ..registry import LINES
+from . import stacked
 
 
 def upgrade(old: Record) -> Record:
@@ -9,6 +10,7 @@ def upgrade(old: Record) -> Record:
         from . import personalized
 
         return (personalized.upgrade_part if old.tag == "part" else personalized.upgrade_law)(old.fields)
+    old = stacked.upgrade(old)
     if old.tag == "coded design":
         return Record("format 3 coded design", old.fields)
     if old.tag in LINES and getattr(old.fields.get("design_"), "tag", None) == "format 3 coded design":
