@@ -53,7 +53,7 @@ class Family:
         return -self._derivative(2, self.inverse_link(eta), eta, dispersion)
 
     def skew_scores(self, y: np.ndarray, eta: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-        """V′(μ) (y − μ) / V(μ), by which Fletcher (2012) steadies Pearson's statistic for sparse counts."""
+        """V′(μ) (y − μ) / V(μ), for Fletcher's factor. Only sparse counts need it."""
         return np.zeros(len(y))
 
     def starting_dispersion(self, y: np.ndarray) -> float:

@@ -17,5 +17,9 @@ class NegativeBinomial(Poisson):
 
         return pm.NegativeBinomial.dist(mu=pt.exp(eta), alpha=1 / dispersion)
 
+    def starting_dispersion(self, y: np.ndarray) -> float:
+        """By moments. Counts of 0 and 1 hardly tell it from the level, so they must start near a Poisson."""
+        return float(max((y.var() - y.mean()) / y.mean() ** 2, 0.01))
+
     def predictive(self, mean: np.ndarray, variance: np.ndarray, dispersion: np.ndarray) -> Counts:
         return Counts(*self.mean_and_excess(mean, variance, dispersion))

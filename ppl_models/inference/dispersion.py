@@ -22,12 +22,17 @@ PENALTIES = np.logspace(0, 6, 19)
 LogDensity = Callable[[Family, np.ndarray], np.ndarray]  # of each row's outcome, given its dispersion
 
 
+def held_out_cue(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A draw of each row's held-out linear predictor, whose mean would give its outcome away."""
+    return mean[0] + np.sqrt(variance[0]) * np.random.default_rng(0).standard_normal(mean.shape[1])
+
+
 @dataclass(frozen=True, eq=False)
 class Dispersion:
     """exp(level + pattern). The pattern is linear in the cues, and stays within `bounds`.
 
     The cues are ramps in the linear predictor between `knots`, a row's distance from the centre and, if
-    `detailed`, each coordinate.
+    `detailed`, each coordinate. That predictor has no offset, since an event may have ended the exposure.
     """
 
     level: float = 0.0

@@ -14,7 +14,7 @@ from ..terms import group_effects
 from ..terms.expansion import Expansion, Part
 from ..terms.features import Inputs, Step
 from ..terms.group_effects import GroupEffects
-from .working import NormalEquations, Observed, Working
+from .working import NormalEquations, Observed, Working, fletcher_factor
 
 MIN_VARIANCE = 1e-8
 MIN_NOISE = 1e-12  # a perfect fit keeps intervals of some width
@@ -138,8 +138,8 @@ def fit(
     fitted = np.zeros(data.offset.shape) if fitted is None else fitted
     working, last_move, damping = Working.about(fitted, family, data), np.inf, 1.0
     for _ in range(steps + 1):
-        skew = data.weight @ family.skew_scores(data.y, data.offset[0] + fitted[0], data.dispersion)
-        found = _regress(terms, family, data, working, noise, skew, steps, tolerance)
+        fletcher = fletcher_factor(fitted, family, data)
+        found = _regress(terms, family, data, working, noise, fletcher, steps, tolerance)
         terms, noise, step = found.expansion, found.noise, found.fitted - fitted
         if (move := np.square(found.working.whitened(step)).sum()) < tolerance:
             return found
@@ -175,7 +175,7 @@ def _regress(
     data: Observed,
     working: Working,
     noise: float,
-    skew: float,
+    fletcher: float,
     steps: int,
     tolerance: float,
 ) -> Laplace:
@@ -186,7 +186,7 @@ def _regress(
     for step in range(steps + 1):
         found = _condition(equations, terms.prior_variances, terms.group_variance, noise)
         squares, counts, freedom = _squares_and_counts(terms, found, terms.outputs * data.weight.sum())
-        squares[-1] /= 1 + max(skew / data.weight.sum(), 0)
+        squares[-1] /= fletcher
         old = np.append(terms.variances, noise)
         # MacKay (1992), "Bayesian interpolation": squares over the number of well-determined weights.
         # The two further terms are a half-Cauchy prior on each standard deviation.

@@ -73,6 +73,12 @@ class Working:
         return np.einsum("kli,ki->li", self.root, eta)
 
 
+def fletcher_factor(fitted: np.ndarray, family: Family, data: Observed) -> float:
+    """By which a few events where hardly any were expected inflate Pearson's statistic (Fletcher 2012)."""
+    skews = family.skew_scores(data.y, data.offset[0] + fitted[0], data.dispersion)
+    return 1 + max(float(np.average(skews, weights=data.weight)), 0)
+
+
 def _derivatives(eta: np.ndarray, family: Family, data: Observed) -> tuple[np.ndarray, np.ndarray]:
     """Averaged by the unscented rule, which for one output is Gauss and Hermite's of three points."""
     score, root = family.derivatives(data.y, eta, data.dispersion)

@@ -13,6 +13,7 @@ CLASSES = {
     "format 2 ShiftRegressor": "storage.format2.shift.ShiftRegressor",
     "format 3 coded design": "storage.format3.codes.CodedDesign",
     **{f"format 3 coded {name}": f"storage.format3.codes.{name}" for name in LINES},
+    "format 3 law": "storage.format3.personalized.DispersedLaw",
     "format 3 unresolved": "storage.format3.personalized.Unresolved",
     "format 3 stacked factor": "storage.format3.shift.Factor",
     "format 3 ShiftClassifier": "storage.format3.shift.ShiftClassifier",

@@ -62,9 +62,10 @@ def test_coefficients_are_recovered_and_give_the_prediction(model):
 @pytest.mark.statistical
 def test_it_says_what_varies_and_with_what(model):
     assert model.variation_probability_[["a", "b", "intercept"]].min() > 0.99
-    assert model.variation_probability_["c"] < 0.9  # 0.2 ± 0.15
-    weights = model.covariate_weights_
-    assert weights["idle"] < weights.drop("idle").min() / 5  # 0.008 ± 0.008 against 0.23
+    fits = [model, *(Regressor(covariates=COVARIATES).fit(*shops(1000, seed)[:2]) for seed in range(2, 7))]
+    assert np.mean([each.variation_probability_["c"] for each in fits]) < 0.3
+    weights = sum(each.covariate_weights_ for each in fits)
+    assert weights["idle"] < weights.drop("idle").min() / 10
     assert ("a", "step", ("age",)) in list(model.parts_.itertuples(index=False))
 
 

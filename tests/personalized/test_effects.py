@@ -10,8 +10,6 @@ from scipy import special, stats
 
 import ppl_models as ppl
 
-from ..seeds import seed_of
-
 Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
 COVARIATES = ["sex", "age"]
 
@@ -173,26 +171,15 @@ def test_the_likelihood_and_the_replicates_average_to_the_predictive_distributio
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
 def test_nuts_on_the_pymc_model_agrees_with_the_fast_posterior(kind, rng):
     X, eta = trial(600, rng, 1.8)
-    # With normal noise both have one likelihood. "auto" fits by least squares, and samples a skew t.
-    y = eta + (rng.normal(0, 1.8, 600) if kind is Regressor else rng.logistic(size=600))
-    options = {"family": "gaussian"} if kind is Regressor else {}
-    model = kind(covariates=COVARIATES, **options).fit(X, y if kind is Regressor else y > 0)
-    fast = model.summary()
+    amounts = (rng.random(600) < 0.5) * rng.gamma(3, np.exp(eta / 3))
+    y = amounts if kind is Regressor else eta + rng.logistic(size=600) > 0
+    models = [kind(covariates=COVARIATES, inference=way, chains=2).fit(X, y) for way in ("laplace", "nuts")]
+    fast, sampled = (model.summary() for model in models)
+    # The sampled mean has an error of 0.03, and the width one of 0.03.
+    assert np.abs((sampled["estimate"] - fast["estimate"]) / error(fast)).max() < 0.3
+    np.testing.assert_allclose(error(sampled), error(fast), rtol=0.15)
     if kind is Regressor:
-        with model.to_pymc():
-            assert (
-                pm.sample_prior_predictive(5, random_seed=seed_of())["prior_predictive"]["y"].dims[-1]
-                == "obs"
-            )
-            draws = pm.sample(chains=2, random_seed=seed_of(), progressbar=False)["posterior"][
-                "average_coefficient"
-            ]
-        means, spreads = draws.mean(("chain", "draw")).values, draws.std(("chain", "draw")).values
-    else:
-        sampled = model.set_params(inference="nuts").fit(X, y > 0).summary()
-        means, spreads = sampled["estimate"], error(sampled)
-    assert np.abs((means - fast["estimate"]) / error(fast)).max() < 0.6
-    np.testing.assert_allclose(spreads, error(fast), rtol=0.2)  # the sandwich's error is 0.06, NUTS's 0.02
+        assert models[1].predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -73,12 +73,17 @@ class Law:
                 [factor.moments(inputs, group) for factor in self.factors], axis=1
             )
             variances += self.gap_variance(block, inputs)
-            means += self.offsets(block, means, variances)
-            return [means, variances, self.factors[0].dispersion(inputs, means[0]) * self.optimism]
+            offsets = self.offsets(block, means, variances)
+            return [means + offsets, variances, self.dispersion(block, inputs, means[0])]
 
         blocks = in_parallel(of_block, row_blocks(len(table), 1, BLOCK_ROWS))
         means, variances, dispersion = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
         return means, variances, dispersion
+
+    def dispersion(self, table: Table, inputs: Inputs, eta: np.ndarray) -> np.ndarray:
+        """Given the first linear predictor, without its offset."""
+        first = self.factors[0]
+        return first.dispersion(inputs, eta - first.latent.origin[0]) * self.optimism
 
     def group(self, table: Table) -> np.ndarray | None:
         return self.groups.codes(table) if self.groups else None
@@ -186,8 +191,8 @@ class Law:
         if forests is not None:
             forest = np.where(np.isnan(forests) | ~has_forest[:, None], forest, forests)
         eta, variance = eta + forest[:, None], (variance + self.gap_variance(table, inputs))[:, None]
-        eta += self.offsets(table, eta, np.broadcast_to(variance, eta.shape))
-        return eta, variance, self.factors[0].dispersion(inputs, eta[0].mean(axis=0)) * self.optimism
+        dispersion = self.dispersion(table, inputs, eta[0].mean(axis=0))
+        return eta + self.offsets(table, eta, np.broadcast_to(variance, eta.shape)), variance, dispersion
 
     def _leftover_draws(self, k: int, inputs: Inputs) -> np.ndarray:
         expansion = self.factors[k].latent.expansion

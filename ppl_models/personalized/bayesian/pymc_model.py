@@ -45,7 +45,7 @@ def build(law: Law, data: Data, outcome: str, names: list[str], priors: Mapping[
                 {} if k else priors,
             )
             fitted = (means + offsets)[k : k + factor.latent.expansion.outputs, rows]
-            working = factor.working(inputs[rows], fitted[0])
+            working = factor.working(inputs[rows], means[k, rows] - factor.latent.origin[0])
             # The fit counts rows by their weights, and for less where gaps or overdispersion add noise.
             information = np.square(factor.family.derivatives(y, fitted, working)[1]).sum(axis=(0, 1))
             power = evidence_weights(own.weight) / (1 + gaps[k, rows] * information)

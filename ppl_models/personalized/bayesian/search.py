@@ -11,9 +11,9 @@ from scipy.special import expit
 from ...core.notices import progress
 from ...families.base import Family
 from ...inference import laplace
-from ...inference.dispersion import LOWEST, Dispersion
+from ...inference.dispersion import LOWEST, Dispersion, held_out_cue
 from ...inference.laplace import Laplace
-from ...inference.working import Observed
+from ...inference.working import Observed, fletcher_factor
 from ...terms.expansion import Expansion, Part
 from ...terms.features import Contrasts, Step
 from .evidence import VARIANCES, Residuals, held_gain, useful_rank
@@ -161,20 +161,20 @@ def _reweighed(
     """
     fit, family, data = state.fit, state.fit.family, state.fit.data
     root, freedom = fit.working.root[0], (1 - state.leverages()).clip(min=1e-6)
-    noise = np.mean(state.residual**2 / freedom) + 1e-12
     fitted = (fit.working.outcome - state.residual) / root
+    noise = np.mean(state.residual**2 / freedom) / fletcher_factor(fitted, family, data) + 1e-12
     mean = data.offset + (fit.working.outcome - state.residual / freedom) / root
     variance = (1 / freedom - 1) * noise / root**2
 
     def density(family: Family, values: np.ndarray) -> np.ndarray:
         return family.distribution(mean, variance + data.leftover, values).logpdf(data.y)
 
-    known = density, data.inputs, mean[0], weight
+    known = density, data.inputs, held_out_cue(mean - data.offset, variance), weight
     dispersion = replace(dispersion, level=max(dispersion.level + np.log(fit.noise * noise), LOWEST))
     if with_shape:
         dispersion, family = dispersion.with_shape(family, *known)
     dispersion = dispersion.refitted(family, *known, steps=3)
-    values = dispersion(data.inputs, (data.offset + fitted)[0])
+    values = dispersion(data.inputs, fitted[0])
     score, root = family.derivatives(data.y, data.offset + fitted, values)
     squares = (score[0] / root[0, 0]) ** 2 / (1 + data.leftover * root[0, 0] ** 2)
     capped = weight / np.maximum(squares / (MAX_SQUARE * squares.mean() + 1e-300), 1)

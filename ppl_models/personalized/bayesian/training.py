@@ -8,7 +8,7 @@ import pandas as pd
 from ...data.sample import Data, evidence_weights
 from ...families.base import Family
 from ...inference import laplace, sandwich
-from ...inference.dispersion import Dispersion
+from ...inference.dispersion import Dispersion, held_out_cue
 from ...inference.held_out import without_row
 from ...inference.laplace import Laplace
 from ...inference.latent import Latent
@@ -142,7 +142,7 @@ def _fit_all(
 ) -> Laplace:
     first = found.fit
     fitted = first.fitted if inputs is first.data.inputs else first.expansion.predictor(inputs, first.mean)
-    observed = _observed(data, inputs, origin, dispersion(inputs, origin[0] + data.offset + fitted[0]))
+    observed = _observed(data, inputs, origin, dispersion(inputs, fitted[0]))
     if encoder.has_gaps(data.table).any():
         observed = replace(observed, leftover=_variance_of_gaps(first, data, encoder))
     chosen = sized_for(first.expansion.parts, inputs, found.information(len(data)))
@@ -182,7 +182,7 @@ def _calibrated(
     def density(family: Family, values: np.ndarray) -> np.ndarray:
         return family.distribution(mean, variance, values).logpdf(data.y[rows])
 
-    known = density, data.inputs[rows], mean[0], relevance[rows]
+    known = density, data.inputs[rows], held_out_cue(mean - data.offset[:, rows], variance), relevance[rows]
     dispersion, family = dispersion.refitted(family, *known, steps=3).with_shape(family, *known)
     return family, dispersion
 
@@ -195,9 +195,8 @@ def _overdispersion(fit: Laplace) -> float:
 def _information_used(fit: Laplace, family: Family, dispersion: Dispersion, eta: np.ndarray) -> np.ndarray:
     """The share of each first row's information, under the final family, that the posterior took from it."""
     rows = slice(eta.shape[1])
-    root = family.derivatives(fit.data.y[rows], fit.eta[:, rows], dispersion(fit.data.inputs[rows], eta[0]))[
-        1
-    ]
+    values = dispersion(fit.data.inputs[rows], eta[0] - fit.data.offset[0, rows])
+    root = family.derivatives(fit.data.y[rows], fit.eta[:, rows], values)[1]
     return np.minimum(fit.working[rows].information / np.square(root).sum(axis=1), 1)
 
 

@@ -35,7 +35,7 @@ def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> Dispe
 
     Or less where that predicts better: precise weights make approximate lines serve the quiet rows alone.
     """
-    values = dispersion(fit.data.inputs, fit.eta[0])
+    values = dispersion(fit.data.inputs, fit.fitted[0])
 
     def to_the(power: float) -> Dispersion:
         level = power * dispersion.level + float(np.log(np.mean(values ** (1 - power))))
@@ -45,12 +45,12 @@ def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> Dispe
         )
 
     def error(power: float) -> float:
-        own = to_the(power)(fit.data.inputs, fit.eta[0])
+        own = to_the(power)(fit.data.inputs, fit.fitted[0])
         trial = fit.refit(2, 1.0, data=replace(fit.data, dispersion=own, weight=evidence_weights(weight)))
         return squared_error(fit, weight, without_row(trial, len(weight))[0], BIAS_WEIGHT)
 
     def sandwich_variance(power: float) -> float:
-        score, root = fit.family.derivatives(fit.data.y, fit.eta, to_the(power)(fit.data.inputs, fit.eta[0]))
+        score, root = fit.family.derivatives(fit.data.y, fit.eta, to_the(power)(fit.data.inputs, fit.fitted[0]))
         return float(np.square(weight * score).sum() / np.sum(weight * root**2) ** 2)
 
     if not np.ptp(values):

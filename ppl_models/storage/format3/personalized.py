@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ...data.sample import log_exposure
+from ...data.tables import Table
+from ...personalized.bayesian.law import Law
 from ...terms.expansion import Part
 from ...terms.features import Inputs
 from ..records import Record
@@ -17,6 +20,13 @@ from ..records import Record
 class Unresolved(Part):
     def fill(self, design: np.ndarray, inputs: Inputs, column: np.ndarray) -> None:
         design[:] = 0
+
+
+class DispersedLaw(Law):
+    """Its dispersion follows the linear predictor with the origin and the exposure."""
+
+    def dispersion(self, table: Table, inputs: Inputs, eta: np.ndarray) -> np.ndarray:
+        return self.factors[0].dispersion(inputs, eta + log_exposure(table, self.exposure)) * self.optimism
 
 
 def upgrade_part(fields: dict[str, Any]) -> Record:
@@ -37,7 +47,7 @@ def upgrade_law(fields: dict[str, Any]) -> Record:
         if (marginals := law["marginals"]) and not k:
             wider = {name: np.insert(marginals.fields[name], at, 0, axis=1) for name in ("design", "gain")}
             law["marginals"] = Record(marginals.tag, marginals.fields | wider)
-    return Record("law", law | {"factors": tuple(factors)})
+    return Record("format 3 law", law | {"factors": tuple(factors)})
 
 
 def _upgrade_factor(fields: dict[str, Any]) -> tuple[Record, np.ndarray, np.ndarray]:

@@ -1,0 +1,139 @@
+"""One posterior gives the estimates, the draws, the probability of variation and the description."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import ppl_models as ppl
+from comparisons.personalized import calibration
+
+from ..seeds import generator
+
+Regressor, Classifier = ppl.BayesianPersonalizedRegressor, ppl.BayesianPersonalizedClassifier
+
+
+def trial(rng, rows=400):
+    X = pd.DataFrame({"dose": rng.normal(size=rows), "sex": np.arange(rows) % 2})
+    return X.assign(age=rng.uniform(20, 80, rows))
+
+
+@pytest.fixture(scope="module")
+def clinics():
+    rng, clinic = generator(), np.arange(300) // 10
+    X, effects = trial(rng, 300).assign(clinic=[f"c{each}" for each in clinic]), 2 * rng.normal(size=30)
+    y = (X["dose"] + effects[clinic] + rng.normal(size=300)).rename("relief")
+    return Regressor(covariates=["sex", "age"], groups="clinic").fit(X, y), X, effects
+
+
+@pytest.mark.statistical
+def test_a_difference_and_its_probability_grow_smoothly_with_the_evidence(rng):
+    X, noise = trial(rng), rng.normal(size=400)
+    product = X["dose"] * (X["sex"] - 0.5)
+    noise -= product * (product @ noise) / (product @ product)
+    sizes, found = np.arange(0, 0.81, 0.05), []  # a standard error is 0.1
+    for size in sizes:
+        model = Regressor(covariates=["sex", "age"]).fit(X, X["dose"] + size * product + noise)
+        contrast = model.contrast("dose", {"sex": 1}, {"sex": 0})
+        found.append([contrast["estimate"], model.variation_probability_["dose"]])
+    estimates, chances = np.transpose(found)
+    assert 0.3 < estimates[4] / sizes[4] < 0.9
+    assert estimates[-1] == pytest.approx(sizes[-1], abs=0.08)
+    assert 0 < np.diff(estimates).min() < np.diff(estimates).max() < 0.12
+    assert np.abs(np.diff(chances)).max() < 0.4
+    assert chances[-1] > 0.99
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 999))
+def test_the_seed_and_the_order_of_rows_move_no_conclusion(seed):
+    rng = generator(seed)
+    X = trial(rng, 200)
+    y = X["dose"] * (1 + X["age"] / 100) + rng.normal(size=200)
+    first = Regressor(covariates=["sex", "age"], random_state=seed).fit(X, y)
+    order = rng.permutation(200)
+    second = Regressor(covariates=["sex", "age"], random_state=seed + 1).fit(X.iloc[order], y.iloc[order])
+    np.testing.assert_allclose(first.summary(), second.summary(), atol=0.02)
+
+
+@pytest.mark.statistical
+def test_draws_are_joint_over_groups(clinics):
+    model, X, effects = clinics
+    rows = X.iloc[[0, 1, 10, 0, 0, 0]].assign(dose=0.0, sex=0, age=50.0)
+    rows["clinic"] = [*rows["clinic"][:3], "new", "new", "newer"]
+    draws = model.mean_draws(rows).to_numpy().reshape(-1, 6)
+    np.testing.assert_allclose(draws[:, 0], draws[:, 1])
+    np.testing.assert_allclose(draws[:, 3], draws[:, 4])
+    assert (draws[:, 0] - draws[:, 2]).std() == pytest.approx(np.sqrt(2 / 10), rel=0.25)
+    assert (draws[:, 3] - draws[:, 5]).std() == pytest.approx(np.sqrt(2) * effects.std(), rel=0.2)
+
+
+@pytest.mark.statistical
+def test_the_datatree_has_the_groups_effects_and_their_spread(clinics):
+    model, _, effects = clinics
+    posterior = model.to_datatree()["posterior"]
+    found = posterior["group_effect"].mean(("chain", "draw")).sel(group=[f"c{each}" for each in range(30)])
+    assert np.std(found - effects) < 0.5  # ten rows give 0.32
+    assert posterior["group_sd"].median() == pytest.approx(effects.std(ddof=1), rel=0.15)
+    assert np.log(posterior["group_sd"]).std() == pytest.approx(1 / np.sqrt(2 * 29), rel=0.2)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("family", calibration.FAMILIES)
+def test_mean_draws_average_to_the_prediction(family):
+    data = calibration.simulate(family, False, 0)
+    model, X = calibration.fit(family, data), data.X[:20]
+    draws = model.mean_draws(X)
+    assert draws.dims[:3] == ("chain", "draw", "row")
+    expected = model.predict_proba(X) if family in calibration.CLASSES else model.predict(X)
+    gap = draws.mean(("chain", "draw")) - (expected[:, 1] if family == "bernoulli" else expected)
+    assert np.abs(gap / draws.std(("chain", "draw"))).max() < 0.15
+
+
+def test_the_description_states_the_model_in_the_users_names(clinics, tmp_path):
+    model = clinics[0]
+    text = model.describe()
+    assert "relief ~ " in text
+    assert "θ[dose] · dose" in text
+    assert "b[clinic]" in text
+    assert "horseshoe" in text
+    ppl.save(model, tmp_path / "model.ppl")
+    assert ppl.load(tmp_path / "model.ppl").describe() == text
+
+
+@pytest.mark.parametrize("name", ["level", "x", "obs", "slope", "term", "chain"])
+def test_the_outcomes_name_never_collides_with_the_models(name, rng):
+    X = trial(rng, 60)
+    graph = Regressor(covariates=["sex", "age"]).fit(X, pd.Series(rng.normal(size=60), name=name)).to_pymc()
+    assert [each.name.rstrip("_") for each in graph.observed_RVs] == [name]
+
+
+@pytest.mark.parametrize("prior", [pm.Flat, pm.HalfFlat])
+def test_an_improper_prior_has_a_posterior_and_no_prior_draws(prior, rng):
+    X = trial(rng, 100)
+    y = rng.normal(size=100)
+    plain, model = (
+        Regressor(covariates=["sex", "age"], priors={"dose": each}, draws=2000).fit(X, y)
+        for each in (pm.Normal.dist(0, 1000), prior.dist())
+    )
+    row = plain.summary().loc["dose"]
+    mean, sd = row["estimate"], (row["upper"] - row["lower"]) / 3.29
+    exact = stats.truncnorm(-mean / sd if prior is pm.HalfFlat else -99, 99, mean, sd)
+    tree = model.to_datatree()
+    assert tree["posterior"]["average_coefficient"].sel(term="dose").mean() == pytest.approx(
+        exact.mean(), abs=sd / 10
+    )
+    assert "prior" not in tree
+
+
+def test_a_prior_with_a_random_scale_is_refused(rng):
+    priors = {"dose": pm.Normal.dist(0, pm.HalfNormal.dist(0.1))}
+    with pytest.raises(ValueError, match="'dose' has a random parameter"):
+        Regressor(covariates=["sex", "age"], priors=priors).fit(trial(rng, 30), rng.normal(size=30))
+
+
+def test_the_calibration_study_runs(run_quick):
+    assert run_quick(calibration, "calibration_coverage")["rows' slopes"].mean() > 0.6
