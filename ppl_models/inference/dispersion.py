@@ -22,17 +22,15 @@ PENALTIES = np.logspace(0, 6, 19)
 LogDensity = Callable[[Family, np.ndarray], np.ndarray]  # of each row's outcome, given its dispersion
 
 
-def held_out_cue(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """A draw of each row's held-out linear predictor, whose mean would give its outcome away."""
-    return mean[0] + np.sqrt(variance[0]) * np.random.default_rng(0).standard_normal(mean.shape[1])
-
-
 @dataclass(frozen=True, eq=False)
 class Dispersion:
     """exp(level + pattern). The pattern is linear in the cues, and stays within `bounds`.
 
     The cues are ramps in the linear predictor between `knots`, a row's distance from the centre and, if
-    `detailed`, each coordinate. That predictor has no offset, since an event may have ended the exposure.
+    `detailed`, each coordinate.
+
+    That predictor must not give a row's outcome away. So it has no offset, since an event may have ended the
+    exposure; and it is not held out, which among like rows differs only by the outcome.
     """
 
     level: float = 0.0

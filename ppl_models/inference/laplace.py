@@ -18,6 +18,7 @@ from .working import NormalEquations, Observed, Working, fletcher_factor
 
 MIN_VARIANCE = 1e-8
 MIN_NOISE = 1e-12  # a perfect fit keeps intervals of some width
+NO_GROUPS = sparse.csr_array((0, 0))
 MAX_STEP = 3.0  # of a linear predictor, in one step of scoring
 
 
@@ -96,9 +97,10 @@ class Laplace(Conditional):
             "kli,li->ki", self.working.root, self.residuals() if residuals is None else residuals
         )
 
-    def information(self) -> np.ndarray:
-        """About each term's constant, were it the only weight."""
-        return (self.working.information @ np.square(self.data.inputs.x)).ravel()
+    def information(self, rows: int | None = None) -> np.ndarray:
+        """About each term's constant, were it the only weight: in the fit's rows, or in so many like them."""
+        own = (self.working.information @ np.square(self.data.inputs.x)).ravel()
+        return own if rows is None else own * rows / len(self.data)
 
     def variances(self, count: int | None = None) -> np.ndarray:
         """Outputs × rows: of the linear predictors of the rows, or of the first `count` in whole blocks."""
@@ -154,16 +156,16 @@ def fit(
 
 
 def variational(mode: Laplace, rounds: int = 6) -> Laplace:
-    """With groups of few events, the joint mode draws slopes and spreads toward 0.
+    """The nearest normal to a skewed posterior, whose mode has slopes and groups' spreads too near 0.
 
-    So scores and information are averaged over the posterior itself (Opper and Archambeau 2009).
+    Scores and information are averaged over the posterior itself (Opper and Archambeau 2009).
     """
-    if mode.effects is None or mode.family.link_name == "identity":
+    if mode.family.link_name == "identity":
         return mode
     found, before = mode, np.zeros(mode.fitted.shape)
     for _ in range(rounds):
         variance = found.variances()
-        if np.square(found.working.whitened((variance - before) / 2)).sum() < 0.5:
+        if np.square(found.working.whitened((variance - before) / 2)).sum() < 0.02:
             break
         found, before = found.refit(20, data=replace(mode.data, variance=variance)), variance
     return replace(found, data=mode.data)
@@ -221,7 +223,7 @@ def _condition(
     """The groups' effects are eliminated first: their block is diagonal, so any number costs little."""
     gram, effect_root, sums = (
         equations.gram / noise,
-        sparse.csr_array((0, 0)),
+        NO_GROUPS,
         np.zeros((0, len(variances) + 1)),
     )
     if equations.among is not None:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import stats
 
 import ppl_models as ppl
 
@@ -22,14 +23,14 @@ def error(row):
 
 @pytest.mark.parametrize("family", ["poisson", "negativebinomial"])
 @pytest.mark.parametrize("rate", [0.15, 0.75])
-def test_an_arm_with_no_events_has_about_the_exact_upper_bound(family, rate, rng):
+def test_an_arm_with_no_events_has_about_jeffreys_upper_bound(family, rate, rng):
     ratios = []
     for _ in range(5):
         X = trial(rng, 120)
         y = rng.poisson(rate * (1 - X["drug"]))
         row = Regressor(covariates="age", family=family).fit(X, y).summary(scale="ratio").loc["drug"]
-        ratios.append(row["upper"] / (0.05 ** (-1 / y.sum()) - 1))  # Clopper and Pearson's, as odds
-    assert 0.5 < np.median(ratios) < 2.5
+        ratios.append(row["upper"] / stats.betaprime.ppf(0.95, 0.5, y.sum() + 0.5))
+    assert 0.5 < np.median(ratios) < 2
 
 
 @pytest.mark.parametrize("family", ["poisson", "negativebinomial"])

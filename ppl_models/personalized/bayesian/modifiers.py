@@ -1,5 +1,6 @@
 """What may modify a slope besides the parts that the search chose: its runners-up, and plain interactions."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from .rules import Rules
 from .search import Found, design_effect
 
 MAX_INTERACTION_WEIGHTS = 300
-MAX_RUNNERS_UP = 12
+MAX_RUNNER_UP_WEIGHTS = 100
 DECISIVE = 5.0  # log odds, beyond which a part is simply in or out
 
 
@@ -34,7 +35,10 @@ class Modifiers:
 
 def plausible_modifiers(found: Found, rules: Rules, rows: int) -> Modifiers:
     """For a fit to so many rows."""
-    runners_up, parts = _runners_up(found, rules), _interactions(found.fit, rules, found.information(rows))
+    runners_up, parts = (
+        _runners_up(found, rules),
+        _interactions(found.fit, rules, found.fit.information(rows)),
+    )
     if sum(part.rank for part in parts) <= MAX_INTERACTION_WEIGHTS:
         return Modifiers(runners_up, parts, [], np.empty((len(horseshoe.SCALES), 0)))
     sums = _sums_alone(found.fit, list(dict.fromkeys(part.basis for part in parts)))
@@ -54,22 +58,20 @@ def owners(parts: list[Part]) -> np.ndarray:
 
 
 def _runners_up(found: Found, rules: Rules) -> list[Part]:
-    """Not the steps, which were placed where the noise suited them best."""
-    chosen = {part.key for part in found.fit.expansion.parts}
-    near = {
-        part.key: part
-        for part in found.runners_up[::-1]
-        if not isinstance(part.basis, Step)
-        and part.probability > expit(-DECISIVE)
-        and part.key not in chosen
-        and not rules.is_curve(part.basis)
-    }
-    return [
-        replace(
-            part, basis=part.basis.truncated(part.rank), variance=part.variance * part.probability, fixed=True
-        )
-        for part in sorted(near.values(), key=lambda part: -part.probability)[:MAX_RUNNERS_UP]
-    ]
+    """The likeliest for each term and set of covariates. No steps: they lie where the noise suited them."""
+    chosen, likeliest = {part.key for part in found.fit.expansion.parts}, dict[Hashable, Part]()
+    for part in found.runners_up:
+        if not (isinstance(part.basis, Step) or part.key in chosen or rules.is_curve(part.basis)):
+            likeliest.setdefault((part.term, part.basis.axes), part)
+    kept, room = [], MAX_RUNNER_UP_WEIGHTS
+    for part in likeliest.values():
+        rank = found.state.rank(part.basis, part.term, part.variance)
+        # One that lost on too few inducing points would add the rest of its prior to every interval.
+        is_whole = rank < len(part.basis.spectrum) or getattr(part.basis, "complete", True)
+        if part.probability > expit(-DECISIVE) and rank <= room and is_whole:
+            basis, variance, room = part.basis.truncated(rank), part.variance * part.probability, room - rank
+            kept.append(replace(part, basis=basis, rank=rank, variance=variance, fixed=True))
+    return kept
 
 
 def _interactions(fit: Laplace, rules: Rules, information: np.ndarray) -> list[Part]:

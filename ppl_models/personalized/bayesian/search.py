@@ -11,7 +11,7 @@ from scipy.special import expit
 from ...core.notices import progress
 from ...families.base import Family
 from ...inference import laplace
-from ...inference.dispersion import LOWEST, Dispersion, held_out_cue
+from ...inference.dispersion import LOWEST, Dispersion
 from ...inference.laplace import Laplace
 from ...inference.working import Observed, fletcher_factor
 from ...terms.expansion import Expansion, Part
@@ -41,10 +41,6 @@ class Found:
     @property
     def fit(self) -> Laplace:
         return self.state.fit
-
-    def information(self, rows: int) -> np.ndarray:
-        """About each term, in so many rows."""
-        return self.fit.information() * rows / len(self.fit.data)
 
 
 def search(
@@ -169,7 +165,7 @@ def _reweighed(
     def density(family: Family, values: np.ndarray) -> np.ndarray:
         return family.distribution(mean, variance + data.leftover, values).logpdf(data.y)
 
-    known = density, data.inputs, held_out_cue(mean - data.offset, variance), weight
+    known = density, data.inputs, fitted[0], weight
     dispersion = replace(dispersion, level=max(dispersion.level + np.log(fit.noise * noise), LOWEST))
     if with_shape:
         dispersion, family = dispersion.with_shape(family, *known)
@@ -227,7 +223,7 @@ def _with_large_slopes_freed(fit: Laplace) -> Laplace:
     def freed(sd: np.ndarray) -> Laplace:
         variances = np.where(large, np.maximum(sd**2, least), lines.own_variances)
         terms = replace(lines, own_variances=variances, least_slope_variance=least)
-        return fit.refit(20, 1e-3 if large.any() else 0.5, terms=terms)
+        return fit.refit(20, 0.01 if large.any() else 0.5, terms=terms)
 
     still = _unshrunk(found := freed(3 * slopes))[2]
     return found if still[large].all() else freed(np.where(still, 3 * slopes, slopes))

@@ -8,7 +8,7 @@ import pandas as pd
 from ...data.sample import Data, evidence_weights
 from ...families.base import Family
 from ...inference import laplace, sandwich
-from ...inference.dispersion import Dispersion, held_out_cue
+from ...inference.dispersion import Dispersion
 from ...inference.held_out import without_row
 from ...inference.laplace import Laplace
 from ...inference.latent import Latent
@@ -66,9 +66,9 @@ def train(
     found = _search(data, inputs, family, lines, encoder, rules, sequence, origin)
 
     # 2. Fit them to all rows, and average over every plausible modifier.
-    working = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
+    working, start = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
     modifiers = plausible_modifiers(found, rules, len(data))
-    mode = _fit_all(found, modifiers, data, inputs, encoder, rules, origin, working, relevance)
+    mode = _fit_all(start, modifiers, data, inputs, encoder, rules, origin, working, relevance)
     variation = average(laplace.variational(mode), modifiers, found, rules, sequence)
     fit = variation.fit
     curves = [part for part in fit.expansion.parts if rules.is_curve(part.basis)]
@@ -80,9 +80,13 @@ def train(
     errors = [squared_error(fit, relevance, each) for each in (held, alone, of_lines)]
 
     # 4. Choose the dispersion and the tails that best predict each row from the others.
-    whole = lines_alone = _calibrated(fit, fit.family, found.dispersion, relevance, of_lines, variance)
+    whole = lines_alone = _calibrated(
+        fit, fit.family, found.dispersion, relevance, alone, of_lines - alone, variance
+    )
     if remainder or curves:  # the forest corrects the posterior's errors too
-        whole = _calibrated(fit, *lines_alone, relevance, held, variance * min(errors[0] / errors[1], 1))
+        whole = _calibrated(
+            fit, *lines_alone, relevance, alone, held - alone, variance * min(errors[0] / errors[1], 1)
+        )
 
     # 5. Widen the posterior by the sandwich, and correct the level.
     by_group = fit.sum_of(
@@ -130,7 +134,7 @@ def _search(
 
 
 def _fit_all(
-    found: Found,
+    first: Laplace,
     modifiers: Modifiers,
     data: Data,
     inputs: Inputs,
@@ -140,12 +144,12 @@ def _fit_all(
     dispersion: Dispersion,
     relevance: np.ndarray,
 ) -> Laplace:
-    first = found.fit
+    """`first` is a fit to the first rows."""
     fitted = first.fitted if inputs is first.data.inputs else first.expansion.predictor(inputs, first.mean)
     observed = _observed(data, inputs, origin, dispersion(inputs, fitted[0]))
     if encoder.has_gaps(data.table).any():
         observed = replace(observed, leftover=_variance_of_gaps(first, data, encoder))
-    chosen = sized_for(first.expansion.parts, inputs, found.information(len(data)))
+    chosen = sized_for(first.expansion.parts, inputs, first.information(len(data)))
     # The curves come last, so that the lines are the first weights.
     parts = sorted(
         [*chosen, *modifiers.runners_up, *modifiers.interactions], key=lambda part: rules.is_curve(part.basis)
@@ -172,17 +176,22 @@ def _calibrated(
     family: Family,
     dispersion: Dispersion,
     relevance: np.ndarray,
-    mean: np.ndarray,
+    alone: np.ndarray,
+    extra: np.ndarray,
     variance: np.ndarray,
 ) -> tuple[Family, Dispersion]:
-    """The family's shape and dispersion that best predict the first rows from their held-out moments."""
+    """The family's shape and dispersion that best predict the first rows from their held-out moments.
+
+    Their means are the posterior's, `alone`, plus an `extra` such as the forest's.
+    """
+    mean = alone + extra
     data, rows = fit.data, slice(min(BLOCK_ROWS, mean.shape[1]))
     mean, variance = mean[:, rows], variance[:, rows] + np.broadcast_to(data.leftover, len(data))[rows]
 
     def density(family: Family, values: np.ndarray) -> np.ndarray:
         return family.distribution(mean, variance, values).logpdf(data.y[rows])
 
-    known = density, data.inputs[rows], held_out_cue(mean - data.offset[:, rows], variance), relevance[rows]
+    known = density, data.inputs[rows], (fit.fitted[:, rows] + extra[:, rows])[0], relevance[rows]
     dispersion, family = dispersion.refitted(family, *known, steps=3).with_shape(family, *known)
     return family, dispersion
 

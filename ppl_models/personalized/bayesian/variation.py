@@ -45,7 +45,7 @@ def average(
         else [1.0] * len(places)
     )
     effects = {
-        part: max(design_effect(found.state, part, rules) * persistence[part.term], own)
+        part: max(design_effect(found.state, part, rules), own)
         for part, own in zip(places, uneven, strict=True)
     }
     plain = [part for part in places if part.key in keys]
@@ -57,7 +57,10 @@ def average(
     }
     by_term = np.full(fit.expansion.terms, -np.inf)
     for part in set(judged) - set(doubtful):
-        by_term[part.term] = np.logaddexp(by_term[part.term], odds[part])
+        by_term[part.term] = np.logaddexp(
+            by_term[part.term],
+            _log_odds(fit, part, places[part], effects[part] * persistence[part.term], rules),
+        )
     errors = np.empty(0)
     if parts := plain + doubtful:
         sites, inflation = (
@@ -70,7 +73,12 @@ def average(
             lambda *cavity: _weigh(plain, errors, others, doubtful, *cavity), inflation[owners(parts)]
         )
         own_odds, term_odds = _odds_against_none(
-            sites, parts, errors, inflation, modifiers, fit.expansion.terms
+            sites,
+            parts,
+            errors,
+            inflation * persistence[[part.term for part in parts]],
+            modifiers,
+            fit.expansion.terms,
         )
         by_term, fit = np.logaddexp(by_term, term_odds), sites.posterior(fit)
         final |= _updated(

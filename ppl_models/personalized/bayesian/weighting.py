@@ -30,37 +30,40 @@ def squared_error(fit: Laplace, relevance: np.ndarray, eta: np.ndarray, bias_wei
     return float(np.sum(errors**2 @ share + bias_weight * (errors @ share) ** 2)) + 1e-300
 
 
-def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> Dispersion:
+def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> tuple[Dispersion, Laplace]:
     """Its pattern to the power 1, 1/2 or 0: that which weights the rows most efficiently.
 
     Or less where that predicts better: precise weights make approximate lines serve the quiet rows alone.
+    The fit is returned under those weights.
     """
     values = dispersion(fit.data.inputs, fit.fitted[0])
 
     def to_the(power: float) -> Dispersion:
+        if dispersion.slopes is None:
+            return dispersion
         level = power * dispersion.level + float(np.log(np.mean(values ** (1 - power))))
         low, high = (power * end for end in dispersion.bounds)
-        return replace(
-            dispersion, level=level, slopes=power * np.asarray(dispersion.slopes), bounds=(low, high)
-        )
+        return replace(dispersion, level=level, slopes=power * dispersion.slopes, bounds=(low, high))
 
-    def error(power: float) -> float:
+    def refitted(power: float) -> Laplace:
         own = to_the(power)(fit.data.inputs, fit.fitted[0])
-        trial = fit.refit(2, 1.0, data=replace(fit.data, dispersion=own, weight=evidence_weights(weight)))
+        return fit.refit(2, 1.0, data=replace(fit.data, dispersion=own, weight=evidence_weights(weight)))
+
+    def error(trial: Laplace) -> float:
         return squared_error(fit, weight, without_row(trial, len(weight))[0], BIAS_WEIGHT)
 
     def sandwich_variance(power: float) -> float:
-        score, root = fit.family.derivatives(fit.data.y, fit.eta, to_the(power)(fit.data.inputs, fit.fitted[0]))
+        score, root = fit.family.derivatives(
+            fit.data.y, fit.eta, to_the(power)(fit.data.inputs, fit.fitted[0])
+        )
         return float(np.square(weight * score).sum() / np.sum(weight * root**2) ** 2)
 
-    if not np.ptp(values):
-        return dispersion
-    best = min(POWERS, key=sandwich_variance)
-    if values.max() ** best < 3 * values.min() ** best:
-        return to_the(best)
-    lowest = error(best)
+    best = min(POWERS, key=sandwich_variance) if np.ptp(values) else 1.0
+    if values.max() < 3 * values.min():
+        return to_the(best), fit
+    lowest = error(kept := refitted(best))
     for power in POWERS[POWERS.index(best) + 1 :]:
-        if (found := error(power)) > (1 - MIN_GAIN) * lowest:
+        if (found := error(trial := refitted(power))) > (1 - MIN_GAIN) * lowest:
             break
-        best, lowest = power, found
-    return to_the(best)
+        best, lowest, kept = power, found, trial
+    return to_the(best), kept
