@@ -15,7 +15,7 @@ def derivative(dist: Callable[..., Tensor], order: int) -> Graph:
     y, eta, dispersion, shape = pt.dvectors(4)
     # These rewrites turn log(1 − sigmoid(η)) and its like into forms that stay finite for any η.
     rewrites = ("canonicalize", "stabilize")
-    value: Tensor = rewrite_graph(_unguarded(pm.logp(dist(eta, dispersion, shape), y), eta), include=rewrites)
+    value: Tensor = rewrite_graph(unguarded(pm.logp(dist(eta, dispersion, shape), y), eta), include=rewrites)
     for _ in range(order):
         value = pt.grad(value.sum(), eta)  # rows are independent, so this holds each row's own derivative
     value = rewrite_graph(value, include=rewrites)
@@ -24,7 +24,7 @@ def derivative(dist: Callable[..., Tensor], order: int) -> Graph:
     return [y, eta, dispersion, shape], [value]
 
 
-def _unguarded(logp: Tensor, eta: Tensor) -> Tensor:
+def unguarded(logp: Tensor, eta: Tensor) -> Tensor:
     """Without PyMC's checks, and its special cases at the edges of the support.
 
     They cost more than the density does, and the one for a beta with α = 1 loses a term of the score.
@@ -35,13 +35,13 @@ def _unguarded(logp: Tensor, eta: Tensor) -> Tensor:
     if not (node := logp.owner):
         return logp
     if isinstance(node.op, CheckParameterValue):
-        return _unguarded(node.inputs[0], eta)
+        return unguarded(node.inputs[0], eta)
     if (
         node.op == pt.switch
         and len(usual := [each for each in node.inputs[1:] if eta in ancestors([each])]) == 1
     ):
-        return _unguarded(usual[0], eta)
-    return node.op.make_node(*(_unguarded(each, eta) for each in node.inputs)).outputs[logp.index]
+        return unguarded(usual[0], eta)
+    return node.op.make_node(*(unguarded(each, eta) for each in node.inputs)).outputs[logp.index]
 
 
 def register(dist: Tensor, name: str, dims: Any = None, **options: Any) -> Tensor:

@@ -8,14 +8,27 @@ from scipy import optimize, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 
+from ppl_models.core.graphs import compiled, pt
+from ppl_models.families.bernoulli import Bernoulli
+from ppl_models.families.beta import Beta
+from ppl_models.families.bounds import Bounds
 from ppl_models.families.discrete import Rounded
 from ppl_models.families.distributions import normal
+from ppl_models.families.gamma import Gamma
 from ppl_models.families.gaussian import Gaussian
-from ppl_models.families.warped import Unwarped, Warp
+from ppl_models.families.negative_binomial import NegativeBinomial
+from ppl_models.families.poisson import Poisson
+from ppl_models.families.student_t import StudentT
+from ppl_models.families.warped import Unwarped, Warp, Warped
+from ppl_models.inference import held_out, laplace
+from ppl_models.shift.stacked.drift import regional_error
 from ppl_models.shift.stacked.kernel import Kernel
 from ppl_models.shift.stacked.labelling import most_informative
+from ppl_models.shift.stacked.likelihood import ends_of, log_predictive
 from ppl_models.shift.stacked.outcome import Outcome
 from ppl_models.shift.stacked.process import Process
+from ppl_models.terms.expansion import Expansion
+from ppl_models.terms.inducing import inputs_at
 
 from ..seeds import generator
 
@@ -100,3 +113,64 @@ def test_a_rounded_outcome_has_the_moments_of_its_masses(center, width):
 def test_labels_go_to_each_large_cluster_before_any_gets_a_second():
     cluster = np.repeat(range(4), [50, 40, 30, 1])
     assert cluster[most_informative(3 * np.eye(4)[cluster], 3)].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_fold_is_held_out_as_generalized_least_squares_would(grouped, rng):
+    x, group = np.c_[rng.normal(size=(60, 2)), np.ones(60)], np.arange(60) // 3
+    y, fold = x[:, 0] + rng.normal(size=20)[group] + rng.normal(size=60), group % 4
+    data = Outcome(Gaussian(), y, 1 + 0 * y, 0 * y, group if grouped else None).observed(
+        inputs_at(x, x), 0, 1
+    )
+    fit = laplace.fit(Expansion.lines(3), Gaussian(), data)
+    terms, (mean, variance), own = fit.expansion, held_out.by_fold(fit, fold), fold == 2
+    noise = fit.noise * np.eye(60) + grouped * terms.group_variance * (group[:, None] == group)
+    whitened = np.linalg.solve(noise[np.ix_(~own, ~own)], x[~own])
+    covariance = np.linalg.inv(x[~own].T @ whitened + np.diag(1 / terms.prior_variances))
+    np.testing.assert_allclose(mean[own], x[own] @ covariance @ whitened.T @ y[~own], atol=1e-6)
+    np.testing.assert_allclose(variance[own], np.diag(x[own] @ covariance @ x[own].T), atol=1e-6)
+
+
+def test_the_regional_error_is_the_noise_for_a_line_and_far_more_for_a_bend(rng):
+    x, noise = rng.uniform(-2, 2, (400, 1)), rng.normal(0, 0.2, 400)
+    line, bend = (
+        regional_error(Process.fit(x, Outcome(Gaussian(), y, 1 + 0 * y, 0 * y, None), 1)[1])
+        for y in (x[:, 0] + noise, abs(x[:, 0]) + noise)
+    )
+    assert line == pytest.approx(0.2, abs=0.06)
+    assert 0.5 < bend < 4 / np.sqrt(3) * 1.2  # if each half's line ran on, the error would be 2 |x|
+
+
+CURVED = Warp(shift=3.0, low=0.5, high=9.0)
+LAWS = {
+    "gaussian": Gaussian(1.0, 2.0),
+    "t": StudentT(1.0, 2.0, (-0.5,)),
+    "poisson": Poisson(),
+    "negative binomial": NegativeBinomial(),
+    "gamma": Gamma(),
+    "beta": Beta(),
+    "bernoulli": Bernoulli(),
+    "skew t": Warped(1.0, 2.0, (-0.5, 1.0), warp=CURVED),
+    "rounded": Warped(1.0, 2.0, (0.0, -1.0), Bounds(0, 4), whole=True),
+    "bounded": Warped(1.0, 2.0, (0.0, 1.0), Bounds(0, 3, 0, 0.01), warp=CURVED),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_the_stack_maximizes_the_density_that_predictions_have(name, rng):
+    """The graph may leave out a term in y, so two sets of moments are compared."""
+    family, moments = LAWS[name], rng.uniform([[-1], [0.1], [0.2]], [[1], [0.5], [0.6]], (2, 3, 200))
+    laws = [family.predictive(*each) for each in moments]
+    if name == "bernoulli":
+        y = rng.integers(2, size=200)
+        expected = [law.log_probabilities()[y, np.arange(200)] for law in laws]
+    else:
+        y = laws[0].ppf(rng.uniform(0.02, 0.98, 200))
+        expected = [law.logpdf(y) for law in laws]
+    ends = ends_of(family, y.astype(float))
+    censored, variables = bool((ends[0] < ends[1]).any()), [pt.dmatrix(), *pt.dvectors(4)]
+    graph = compiled(lambda: (variables, [log_predictive(type(family), censored, *variables)]))()
+    [first], [second] = (graph(ends, *each, np.array(family.shape, float)) for each in moments)
+    assert censored == (name in ("rounded", "bounded"))
+    # The t's tails are approximate.
+    np.testing.assert_allclose(first - second, expected[0] - expected[1], atol=0.03 if censored else 1e-6)

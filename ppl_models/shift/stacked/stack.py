@@ -1,18 +1,21 @@
 """One law around the experts' held-out predictions: their weights, the noise's pattern and its shape."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, special
 
+from ...core.graphs import Graph, Tensor, compiled, pt
 from ...families.base import Family
+from .likelihood import ends_of, log_predictive
 from .moments import Moments
 from .outcome import Outcome
 
 ROWS = (3_000, 100_000)  # the least and the most that are read, and between them a fifth of all
 TUNED = 20  # about as many parameters were tuned on the held-out rows, which flatters a small source
 MAX_LOG_PATTERN = 4.0
-STEP = 1e-5
+VARIANCES = 3  # the kinds in `Covariates.variances`
 TOLERANCE = 0.3  # of the gradient, in nats for one prior standard deviation, with the least rows
 
 # The normal priors. The intercept's is in units of the noise, and all others are of logarithms.
@@ -58,18 +61,22 @@ class Stack:
     iterations: int = 0
 
     def __call__(self, given: Covariates) -> Moments:
-        pattern, mean = self._pattern(given), self.intercept + self.gain * (self.weights @ given.means)
-        return Moments.of_source(mean, pattern * (self.factors @ given.variances), pattern * self.level)
+        return Moments.of_source(*self.moments(given))
 
-    def _pattern(self, given: Covariates) -> np.ndarray:
-        return np.exp((given.features @ self.slopes).clip(-MAX_LOG_PATTERN, MAX_LOG_PATTERN))
+    def moments(self, given: Covariates) -> tuple[Tensor, Tensor, Tensor]:
+        """η's mean and variance, and the dispersion. It serves arrays and PyTensor's variables alike."""
+        pattern = np.e ** (given.features @ self.slopes).clip(-MAX_LOG_PATTERN, MAX_LOG_PATTERN)
+        mean = self.intercept + self.gain * (self.weights @ given.means)
+        return mean, pattern * (self.factors @ given.variances), pattern * self.level
 
     def moved(self, shift: float) -> Stack:
         return replace(self, intercept=self.intercept + shift)
 
     @classmethod
     def of_base(cls, family: Family) -> Stack:
-        return cls(family, np.eye(len(PRIOR_LOG_WEIGHTS))[-1], 0.0, 1.0, 1.0, np.zeros(3), np.zeros(0))
+        return cls(
+            family, np.eye(len(PRIOR_LOG_WEIGHTS))[-1], 0.0, 1.0, 1.0, np.zeros(VARIANCES), np.zeros(0)
+        )
 
     @classmethod
     def fit(
@@ -87,91 +94,59 @@ class Stack:
         inflation = 1 + min(TUNED / outcome.weight.sum(), 1)  # as in Akaike's final prediction error
         rows = slice(np.clip(len(outcome) // 5, *ROWS))
         given, outcome, family = given[rows], outcome[rows], outcome.family
-        added = 0.0 if known is None else known[rows]
+        added, ends = np.zeros(len(outcome)) if known is None else known[rows], ends_of(family, outcome.y)
 
-        prior, start = np.where(present, PRIOR_LOG_WEIGHTS, -np.inf), np.zeros(len(present))
+        # Each parameter is its prior's centre, plus its prior's scale times a standard normal θ.
         if weights is None:
-            start = _starting_logits(given, outcome, prior)
-        pilot = (special.softmax(prior + start) if weights is None else weights) @ given.means
-        base, level = float(given.means[-1, 0]), outcome.dispersion(pilot)
+            logits = np.where(present, PRIOR_LOG_WEIGHTS, -np.inf)
+            logit_std, start = WEIGHT_STD, _starting_logits(given, outcome, logits)
+        else:
+            logits, logit_std, start = np.log(weights + 1e-300), 0.0, np.zeros(len(weights))
+        pilot = special.softmax(logits + start) @ given.means
+        level = outcome.dispersion(pilot)
         unit = float(np.mean(outcome.working(pilot, level)[1])) ** -0.5
-        sizes = np.cumsum([len(prior), 3, len(given.variances), len(family.shape)])
+        free = np.zeros(len(family.shape) + given.features.shape[1])
+        center = np.r_[logits, 0, 0, np.log(level) + LEVEL_MEAN, [FACTOR_MEAN] * VARIANCES, free]
+        scale = np.r_[[logit_std] * len(logits), INTERCEPT_STD * unit, GAIN_STD, 1, [FACTOR_STD] * VARIANCES]
+        scale = np.append(scale, free + 1)
 
-        def stack(theta: np.ndarray) -> Stack:
-            """From parameters whose prior is standard normal."""
-            logits, (intercept, log_gain, log_level), factors, shape, slopes = np.split(theta, sizes)
-            gain = float(np.exp(GAIN_STD * log_gain))
-            return cls(
-                family.with_shape(shape),
-                special.softmax(prior + WEIGHT_STD * logits) if weights is None else weights,
-                float(base * (1 - gain) + INTERCEPT_STD * unit * intercept),
-                gain,
-                float(level * np.exp(LEVEL_MEAN + log_level)),
-                np.exp(FACTOR_MEAN + FACTOR_STD * factors),
-                slopes,
-            )
+        graph = _log_likelihood(type(family), len(family.shape), bool((ends[0] < ends[1]).any()))
+        data = given.means, given.variances, given.features, ends, outcome.weight, outcome.offset, added
 
         def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            at = stack(theta)
-            moments, pattern, blend = at(given), at._pattern(given), at.weights @ given.means
-            scores = Scores.of(at.family, outcome, moments, added, unit)
-            by_logit = WEIGHT_STD * at.gain * at.weights * ((given.means - blend) @ scores.mean)
-            by_pattern = scores.log_dispersion + scores.variance * moments.variance
-            gradient = np.r_[
-                by_logit if weights is None else np.zeros(len(prior)),
-                INTERCEPT_STD * unit * scores.mean.sum(),
-                GAIN_STD * at.gain * (blend - base) @ scores.mean,
-                scores.log_dispersion.sum(),
-                FACTOR_STD * at.factors * (given.variances @ (pattern * scores.variance)),
-                scores.shape,
-                np.where(abs(np.log(pattern)) < MAX_LOG_PATTERN, by_pattern, 0) @ given.features,
-            ]
-            return theta @ theta / 2 - scores.log_likelihood, theta - gradient
+            with np.errstate(all="ignore"):  # a trial step may go far
+                value, gradient, *_ = graph(center + scale * theta, *data)
+            return theta @ theta / 2 - value, theta - scale * np.nan_to_num(gradient)
 
-        theta = np.zeros(sizes[-1] + given.features.shape[1])
-        theta[: len(prior)] = start / WEIGHT_STD
+        theta = np.append(start / WEIGHT_STD, np.zeros(len(center) - len(start)))
         bounds = np.full((len(theta), 2), (-8.0, 8.0))
-        bounds[sizes[2] : sizes[3]] = -4, 4
+        bounds[-len(free) or len(theta) :][: len(family.shape)] = -4, 4
         tolerance = TOLERANCE * np.sqrt(max(len(outcome) / ROWS[0], 1))  # as the gradient's own noise grows
         options = {"ftol": 0, "gtol": tolerance, "maxiter": 200}  # the loss's level depends on the units
         result = optimize.minimize(objective, theta, jac=True, bounds=bounds, options=options)
-        mode = replace(stack(result.x), converged=result.status != 1, iterations=int(result.nit))
-        return replace(mode, level=inflation * mode.level, factors=inflation * mode.factors)
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The log likelihood's derivatives: by each row's moments, and by the family's shape."""
-
-    log_likelihood: float
-    mean: np.ndarray
-    variance: np.ndarray
-    log_dispersion: np.ndarray
-    shape: list[float]
-
-    @classmethod
-    def of(
-        cls, family: Family, outcome: Outcome, at: Moments, added: np.ndarray | float, unit: float
-    ) -> Scores:
-        """A predictive law is warped, cut at bounds and rounded in NumPy, so it has no graph.
-
-        But rows are independent, so one finite difference gives every row's derivative.
-        """
-
-        def logs(law: Family = family, m: float = 0, v: float = 0, d: float = 0) -> np.ndarray:
-            dist = law.predictive(
-                at.mean + outcome.offset + m, at.variance + added + v, at.dispersion * (1 + d)
+        with np.errstate(all="ignore"):
+            _, _, shape, shares, intercept, gain, level, factors, slopes = graph(
+                center + scale * result.x, *data
             )
-            return outcome.weight * np.nan_to_num(dist.logpdf(outcome.y), nan=-1e3).clip(min=-1e3)
+        mode = shares, float(intercept), float(gain), inflation * float(level), inflation * factors, slopes
+        return cls(family.with_shape(shape), *mode, result.status != 1, int(result.nit))
 
-        here, shapes = logs(), family.shape + STEP * np.eye(len(family.shape))
-        return cls(
-            here.sum(),
-            (logs(m=STEP * unit) - logs(m=-STEP * unit)) / (2 * STEP * unit),
-            (logs(v=STEP * unit**2) - here) / (STEP * unit**2),
-            (logs(d=STEP) - here) / STEP if family.has_dispersion else np.zeros(len(here)),
-            [np.sum(logs(family.with_shape(shape)) - here) / STEP for shape in shapes],
-        )
+
+@compiled
+def _log_likelihood(kind: type[Family], shapes: int, censored: bool) -> Graph:
+    """Of unconstrained parameters and the rows: its value, its gradient, the shape and the stack's fields."""
+    parameters, weight, offset, known = pt.dvectors(4)
+    means, variances, features, ends = pt.dmatrices(4)
+    edges = np.cumsum([0, len(PRIOR_LOG_WEIGHTS), 3, VARIANCES, shapes]).tolist()
+    logits, line, factors, shape, slopes = (parameters[a:b] for a, b in pairwise([*edges, None]))
+    gain, base = pt.exp(line[1]), means[-1, 0]  # the gain turns the line about the base
+    shares = pt.exp(logits) / pt.exp(logits).sum()
+    fields = shares, line[0] + base * (1 - gain), gain, pt.exp(line[2]), pt.exp(factors), slopes
+    mean, variance, dispersion = Stack(Family(), *fields).moments(Covariates(means, variances, features))
+    logs = log_predictive(kind, censored, ends, mean + offset, variance + known, dispersion, shape)
+    value = weight @ pt.switch(logs > -1e3, logs, -1e3)
+    inputs = [parameters, means, variances, features, ends, weight, offset, known]
+    return inputs, [value, pt.grad(value, parameters), shape, *fields]
 
 
 def _starting_logits(given: Covariates, outcome: Outcome, prior: np.ndarray) -> np.ndarray:
