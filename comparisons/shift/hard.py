@@ -71,7 +71,8 @@ def score_pure(design: str, seed: int) -> pd.DataFrame:
     y, truth = (np.sin(each[:, 0]) + each[:, 1] + rng.normal(0, 0.4, len(each)) for each in (x, target))
     if seed % 2:
         y, truth = np.exp(y / 2), np.exp(truth / 2)
-    lower, upper = ppl.ShiftRegressor().fit(x, y, target).predict_dist(target).interval(0.9)
+    with warnings.catch_warnings(action="ignore"):
+        lower, upper = ppl.ShiftRegressor().fit(x, y, target).predict_dist(target).interval(0.9)
     place = np.where(target[:, 0] < np.quantile(x[:, 0], 0.95), "inside", "outside")
     return pd.DataFrame({"design": design, "place": place, "covered": (lower <= truth) & (truth <= upper)})
 

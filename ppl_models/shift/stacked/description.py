@@ -89,12 +89,9 @@ def _priors(model: Any, main: Factor) -> list[str]:
     prior = main.drift
     odds = f"{drift.ODDS * prior.shift:.3g} s²(x) r(x) / (r(x) + {drift.HALF_RATIO:g})"
     ratio = "the density ratio of target to source" if model.density_ratio_ else "1, as there is no target"
-    labels = [
-        f"The chance that the first term gives is divided by {1 + main.labels:,}, one more than the labels"
-    ]
+    labels = f" / {1 + main.labels:,}" if main.labels else ""
     return [
-        f"π / (1 − π) = ({odds} + {drift.NOVEL_ODDS:g} h(x)) / {prior.error**2:.3g}",
-        *(labels if main.labels else []),
+        f"π / (1 − π) = ({odds} + {drift.NOVEL_ODDS:g} h(x)) / {prior.error**2:.3g}{labels}",
         f"τ² = {prior.size:.3g}, from the errors in held-out rows and in held-out halves of the source",
         f"s²(x) is the first process's posterior variance, and r(x) is {ratio}",
         "h(x) is v(x)'s excess over held-out rows, plus the squared trend beyond the source's range",

@@ -33,6 +33,7 @@ def deviations(factor: Factor, rows: Rows, seed: list[int], count: int) -> np.nd
     expansion, root = process.latent.expansion, process.latent.root
     design = expansion.design(terms, terms.x)
 
+    # The level a, and the groups' intercepts u.
     drawn = np.sqrt(factor.level_variance) * rng.standard_normal((half, 1)) + np.zeros(len(inputs))
     if effects := factor.effects:
         [variance] = effects.moments(rows.group)[1]
@@ -43,14 +44,12 @@ def deviations(factor: Factor, rows: Rows, seed: list[int], count: int) -> np.nd
         source = inputs_at(with_intercept(points), points)
         level = expansion.design(source, source.x).mean(axis=0)
         design -= np.outer(1 - variance / effects.prior_variance, level)
+
+    # The error of m, by the process's posterior.
     drawn += rng.standard_normal((half, len(root))) @ root.T @ design.T
     drawn += np.sqrt(expansion.leftover(terms)[0]) * _waves(UNRELATED * terms.u, rng, half)
 
-    # The other experts differ from the process in ways that its posterior does not know of.
-    means = factor.experts(inputs).means
-    apart = np.sqrt(factor.stack.weights)[:, None] * (means - factor.stack.weights @ means)
-    drawn += rng.standard_normal((half, len(apart))) @ apart * EXPERTS
-
+    # The drift: d, which labels have shown, and δ, half of whose variance all rows share.
     if factor.labelled:
         spread = factor.labelled.spread(inputs.warped, moments.mean)
         drawn += rng.standard_normal((half, spread.shape[1])) @ spread.T
@@ -65,11 +64,9 @@ def centred(
     family: Family, deviations: np.ndarray, eta: np.ndarray, variance: np.ndarray, dispersion: np.ndarray
 ) -> np.ndarray:
     """Draws of a linear predictor whose inverse links average to the predictive mean about `eta`."""
-    low, high = (
-        calibration.linked(family, np.array([family.support.low, family.support.high]))
-        if family.support
-        else (-np.inf, np.inf)
-    )
+    low, high = -np.inf, np.inf
+    if support := family.support:
+        low, high = calibration.linked(family, np.array([support.low, support.high]))
 
     def at(center: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         return (center + deviations[:, rows]).clip(low, high)
@@ -85,6 +82,3 @@ def _waves(u: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
     """Random Fourier features (Rahimi and Recht 2007): unit variance, and a normal kernel's correlation."""
     frequency, phase = rng.standard_normal((count, u.shape[1])), rng.uniform(0, 2 * np.pi, (count, 1))
     return np.sqrt(2) * np.cos(frequency @ u.T + phase)
-
-
-EXPERTS = 0.5

@@ -44,9 +44,8 @@ class Drift:
     def slab(self, moments: Moments, labels: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's chance of a drift that none of the target's `labels` has shown, and its variance."""
         outside = special.expit(moments.log_weight - np.log(HALF_RATIO))
-        odds = ODDS * self.shift * outside * moments.process_variance / self.error**2
-        # With n labels, 1 / (n + 1) of that chance is left: Laplace's rule of succession.
-        odds = odds / (1 + labels * (1 + odds)) + NOVEL_ODDS * moments.novelty / self.error**2
+        unknown = ODDS * self.shift * outside * moments.process_variance + NOVEL_ODDS * moments.novelty
+        odds = unknown / self.error**2 / (1 + labels)  # as in Laplace's rule of succession
         return odds / (1 + odds), self.size + NOVEL_SIZE * moments.novelty
 
     def slab_family(self, family: Family) -> Family:

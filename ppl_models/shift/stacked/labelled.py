@@ -14,6 +14,7 @@ from .outcome import Outcome
 
 INDUCING_POINTS = 60
 LEVEL, GAIN, LINES, CURVE = 0.4, 0.15, 0.15, 0.3  # shares of the variance
+SCATTER_SHARE = 0.3  # of the labels' excess variance, most of which comes from chance and heavy tails
 MAX_SCORE = 3.0  # of a standardized column
 
 
@@ -48,12 +49,16 @@ class LabelledDrift:
 
     def given(self, x: np.ndarray, held: Moments, outcome: Outcome) -> LabelledDrift:
         """The posterior, from labelled rows and their held-out moments."""
-        data = outcome.observed(self.inputs(x, held.mean), held.mean, held.dispersion)
+        # The engine's prior on each standard deviation is a half-Cauchy of scale 1, so it works in `unit`.
+        terms, inputs = self.latent.expansion, self.inputs(x, held.mean)
+        unit = np.sqrt(terms.slope_variance)
+        data = outcome.observed(inputs_at(unit * inputs.x, inputs.u), held.mean, held.dispersion)
         data = replace(data, group=None, leftover=held.variance)
-        fit = laplace.fit(self.latent.expansion, outcome.family, data)
+        fit = laplace.fit(terms.with_variances(terms.variances / unit**2), outcome.family, data)
         noise = np.median(1 / outcome.working(held.mean, held.dispersion)[1] + held.variance)
-        latent = Latent(fit.expansion, np.zeros(1), fit.mean, fit.root, None)
-        return replace(self, latent=latent, scatter=float(max(fit.noise - 1, 0) * noise), labels=len(outcome))
+        latent = Latent(terms, np.zeros(1), unit * fit.mean, unit * fit.root, None)
+        scatter = float(SCATTER_SHARE * max(fit.noise - 1, 0) * noise)
+        return replace(self, latent=latent, scatter=scatter, labels=len(outcome))
 
     def inputs(self, x: np.ndarray, eta: np.ndarray) -> Inputs:
         z = ((np.column_stack([eta, x]) - self.center) * self.scale).clip(-MAX_SCORE, MAX_SCORE)
