@@ -14,10 +14,34 @@ LEAST_PRECISION = 0.02  # of a weight's information: a site that took some away 
 
 
 class Mixture(NamedTuple):
-    """The prior variances that each weight may have, and their posterior chances: components × weights."""
+    """The prior variances that each weight may have, and their posterior chances: components × weights.
+
+    Each weight's likelihood has this `information` and `score`.
+    """
 
     variances: np.ndarray
     chances: np.ndarray
+    information: np.ndarray
+    score: np.ndarray
+
+    def components(self) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior means and variances."""
+        variances = self.variances / (1 + self.variances * self.information)
+        return variances * self.score, variances
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        means, variances = self.components()
+        mean = np.sum(self.chances * means, axis=0)
+        variance = np.sum(self.chances * (variances + (means - mean) ** 2), axis=0)
+        return mean, np.maximum(variance, 1e-6 * variances.max(axis=0))
+
+    def skewnesses(self, first: np.ndarray) -> np.ndarray:
+        """For the blocks that start at `first` and share a variance: each one's along its mean."""
+        (means, variances), direction, chances = self.components(), self.moments()[0], self.chances[:, first]
+        away = np.add.reduceat((means - direction) * direction, first, axis=1)
+        variances = np.add.reduceat(variances * direction**2, first, axis=1)
+        third = np.sum(chances * away * (away**2 + 3 * variances), axis=0)
+        return third / (np.sum(chances * (away**2 + variances), axis=0) ** 1.5 + 1e-300)
 
 
 def gains(information: np.ndarray, score: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -59,8 +83,8 @@ class Sites:
             mean, covariance = sites.moments()
             total = 1 / np.diag(covariance)
             information, score = (total - sites.precision).clip(min=0), total * mean - sites.shift
-            discounted = information / design_effects, score / design_effects
-            mean, variance = _tilted(mixture := weigh(*discounted), *discounted)
+            mixture = weigh(information / design_effects, score / design_effects)
+            mean, variance = mixture.moments()
             # The sandwich widens the posterior by the design effect later.
             precision = np.maximum(design_effects / variance - information, LEAST_PRECISION * information)
             # Steps are on the log scale, since a spike's precision is far above a slab's.
@@ -84,10 +108,3 @@ class Sites:
 
     def posterior(self, fit: Laplace) -> Laplace:
         return fit.with_prior(self.places, (self.turn * self.precision) @ self.turn.T, self.turn @ self.shift)
-
-
-def _tilted(mixture: Mixture, information: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    variances = mixture.variances / (1 + mixture.variances * information)
-    mean = np.sum(mixture.chances * variances, axis=0) * score
-    variance = np.sum(mixture.chances * (variances + (variances * score - mean) ** 2), axis=0)
-    return mean, np.maximum(variance, 1e-6 * variances.max(axis=0))

@@ -22,6 +22,7 @@ class Part:
     cost : minus the log prior odds that it is in the model at all; None if it is certain to be.
     fixed : whether the engine leaves its variance alone.
     probability : that it is more than negligible.
+    skewness : of its weights' posterior along their mean, where a mixture prior gives it a long tail.
     tilt : terms × rank, which takes a line out of the features, so that the slopes keep it.
     """
 
@@ -32,6 +33,7 @@ class Part:
     cost: float | None = None
     fixed: bool = False
     probability: float = 1.0
+    skewness: float = 0.0
     tilt: np.ndarray | None = None
 
     @property

@@ -110,7 +110,9 @@ def test_a_spike_and_slab_on_one_weight_is_its_exact_posterior(z):
     variances = np.array([[0.001], [0.1]])
 
     def weigh(information, score):
-        return Mixture(variances, special.softmax(gains(information, score, variances), axis=0))
+        return Mixture(
+            variances, special.softmax(gains(information, score, variances), axis=0), information, score
+        )
 
     found = Sites.of(fit, [slice(0, 1)]).propagated(weigh, np.ones(1))[0].posterior(fit)
     grid, error = np.linspace(-2, 2, 8001), np.sqrt(fit.noise) / 10

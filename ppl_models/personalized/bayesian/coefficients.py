@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
+from ...inference.latent import skewed
 from ...terms.features import Inputs
 from .factor import Factor
 from .law import LEFTOVER, LEVEL, Law
@@ -117,6 +119,12 @@ class Values:
     def mean(self, law: Law) -> np.ndarray:
         factor = law.factors[self.term.factor]
         return self.shift + self.design @ factor.latent.mean[self.places] + self._group_moments(factor)[0]
+
+    def quantiles(self, law: Law, levels: list[float]) -> np.ndarray:
+        """Levels × values, from the first three moments."""
+        sd = np.sqrt(self.variance(law))
+        third = law.factors[self.term.factor].latent.third_moments(self.design, self.places)
+        return self.mean(law) + sd * skewed(special.ndtri(levels)[:, None], third / (sd**3 + 1e-300))
 
     def variance(self, law: Law) -> np.ndarray:
         factor = law.factors[self.term.factor]

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from ...core.notices import listed
@@ -197,14 +196,14 @@ class Effects(PerRowModel):
     def _estimates(self, values: list[Values], confidence: float, scale: str = "link") -> list[np.ndarray]:
         """For each, its values × the estimate and the two bounds."""
         law, tail, found = self.law_, tail_probability(confidence), []
-        # Only a normal posterior has its intervals in closed form.
+        # Under NUTS or the user's priors, intervals have no closed form.
         weights = law.weights() if law.marginals or law.sampled else None
         for each in values:
             mean = each.mean(law)
             if weights:
                 bounds = np.quantile(each.draws(law, weights[each.term.factor]), [tail, 1 - tail], axis=0)
             else:
-                bounds = mean + special.ndtri([[tail], [1 - tail]]) * np.sqrt(each.variance(law))
+                bounds = each.quantiles(law, [tail, 1 - tail])
             found.append(np.column_stack([mean, *bounds]))
         return [np.exp(each.clip(max=700)) for each in found] if scale == "ratio" else found
 

@@ -11,7 +11,7 @@ from scipy import special
 
 from ...inference.averaging import Mixture, gains
 
-MEDIAN, LOG_SD = 2.0, 0.7  # of λ
+MEDIAN, LOG_SD = 2.5, 0.4  # of λ
 # Both grids are even in the logarithm, with one step, so that all products of the two lie on a third.
 STEP, GLOBALS, LOCALS = 0.5, np.arange(-7, 5), np.arange(-7, 10)
 SCALES = MEDIAN * np.exp(STEP * np.arange(GLOBALS[0] + LOCALS[0], GLOBALS[-1] + LOCALS[-1] + 1))
@@ -58,7 +58,8 @@ def weigh(
     chances = np.exp(logs - logs.max(axis=0)) * (
         SCALE_PRIOR.T @ (shared[:, None] * np.exp(logs.max(axis=0) - evidence))
     )
-    return Mixture(np.square(SCALES[:, None] * errors[owner]), (chances / chances.sum(axis=0))[:, owner])
+    variances = np.square(SCALES[:, None] * errors[owner])
+    return Mixture(variances, (chances / chances.sum(axis=0))[:, owner], information, score)
 
 
 def log_bayes_factors(log_likelihoods: np.ndarray) -> np.ndarray:

@@ -121,12 +121,12 @@ def _weigh(
     variances, chances = np.zeros((2, len(horseshoe.SCALES), len(score)))
     if plain:
         own = horseshoe.weigh(errors, owners(plain), information[:count], score[:count], others)
-        variances[:, :count], chances[:, :count] = own
+        variances[:, :count], chances[:, :count] = own.variances, own.chances
     variances[1, count:] = np.array([part.variance / part.probability for part in doubtful])[owner]
     evidence = np.bincount(owner, gains(information[count:], score[count:], variances[1, count:]))
     included = expit(evidence - [part.cost for part in doubtful]).clip(min=1e-6)[owner]
     chances[:2, count:] = 1 - included, included
-    return Mixture(variances, chances)
+    return Mixture(variances, chances, information, score)
 
 
 def _odds_against_none(
@@ -184,13 +184,14 @@ def _updated(
 ) -> dict[Part, Part]:
     """Each with its posterior mean variance and its probability. A line beneath a probable shape has none."""
     first = np.searchsorted(owners(plain + doubtful), np.arange(len(log_odds)))
-    variances, included = (
-        np.sum(mixture.variances * mixture.chances, axis=0)[first],
-        mixture.chances[1, first],
-    )
+    variances, skews = np.sum(mixture.variances * mixture.chances, axis=0)[first], mixture.skewnesses(first)
+
+    def updated(k: int, part: Part, chance: float) -> Part:
+        variance, skewness = float(variances[k]), float(skews[k])
+        return replace(part, fixed=True, variance=variance, probability=float(chance), skewness=skewness)
+
     shapes = {
-        part: replace(part, variance=float(variances[k]), probability=float(included[k]), fixed=True)
-        for k, part in enumerate(doubtful, len(plain))
+        part: updated(k, part, mixture.chances[1, first[k]]) for k, part in enumerate(doubtful, len(plain))
     }
     shown = {
         (part.term, axis)
@@ -199,11 +200,7 @@ def _updated(
         for axis in part.basis.axes
     }
     chances = expit(log_odds[: len(plain)]) * [(part.term, *part.basis.axes) not in shown for part in plain]
-    lines = {
-        part: replace(part, variance=float(variances[k]), probability=float(chances[k]))
-        for k, part in enumerate(plain)
-    }
-    return shapes | lines
+    return shapes | {part: updated(k, part, chances[k]) for k, part in enumerate(plain)}
 
 
 def _persistence(state: Residuals, sequence: np.ndarray | None) -> np.ndarray:
