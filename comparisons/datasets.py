@@ -47,6 +47,13 @@ def crime() -> pd.DataFrame:
     return table.drop(columns=["communityname", "fold"]).dropna(axis=1)
 
 
+def ihdp(draw: int) -> pd.DataFrame:
+    """One of ten draws of Hill's benchmark. `effect` is the truth, which no fit may see."""
+    names = ["treated", "y", "other_y", "mean_0", "mean_1", *(f"u{j}" for j in range(25))]
+    table = pd.read_csv(locate(f"ihdp_npci_{draw}.csv"), names=names)
+    return table.drop(columns=names[2:5]).assign(effect=table["mean_1"] - table["mean_0"])
+
+
 def parkinsons() -> pd.DataFrame:
     """The last 16 columns are the predictors; `total_UPDRS` and `motor_UPDRS` are outcomes."""
     return pd.read_csv(locate("parkinsons_updrs.data"))

@@ -10,6 +10,7 @@ import pandas as pd
 
 import ppl_models as ppl
 
+from .. import datasets
 from ..runner import package_stamp, publish, run_parts, run_tasks
 from . import contextualized, mgcv
 from .bayesian_peers import peer_loss, peer_recovery
@@ -48,9 +49,37 @@ def own_recovery(name: str, seed: int) -> dict[str, float]:
     lower, upper = (bound[truth.columns] for bound in model.coefficient_interval(case.test.X, 0.9))
     return {
         "bayesian": case.recovery_error(model.coefficients(case.test.X)),
-        "coverage": float(np.mean((lower <= truth) & (truth <= upper))),
+        **interval_scores(lower, upper, truth),
         "seconds": time.process_time() - start,
     }
+
+
+def interval_scores(lower: Any, upper: Any, truth: Any) -> dict[str, float]:
+    """Of 90% intervals. Their score is their width plus 20 times any miss (Gneiting and Raftery 2007)."""
+    miss = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
+    return {
+        "coverage": float(np.mean(miss == 0)),
+        "interval score": float(np.mean(upper - lower + 20 * miss)),
+    }
+
+
+def own_effects(draw: int) -> dict[str, float]:
+    table = datasets.ihdp(draw)
+    X, spread = table.drop(columns=["y", "effect"]), table["y"].std()
+    model = ppl.BayesianPersonalizedRegressor(covariates=list(X.columns.drop("treated"))).fit(X, table["y"])
+    estimate, lower, upper = (
+        each["treated"] / spread for each in (model.coefficients(X), *model.coefficient_interval(X))
+    )
+    truth = table["effect"] / spread
+    return {"error": np.sqrt(np.mean((estimate - truth) ** 2)), **interval_scores(lower, upper, truth)}
+
+
+def treatment(options: argparse.Namespace) -> None:
+    """Each child's effect in IHDP, in units of the outcome's standard deviation."""
+    if not options.quick:
+        draws = [(draw,) for draw in range(1, 11)]
+        found = pd.DataFrame(run_tasks(own_effects, draws, options.out, options.jobs, package_stamp()))
+        publish(found.agg(["mean", "min", "max"]), "bayesian_treatment", options.out)
 
 
 def recovery(options: argparse.Namespace) -> None:
@@ -101,14 +130,14 @@ def _optional_peers() -> list[tuple[str, str]]:
 
 
 def _with_shares(results: pd.DataFrame) -> pd.DataFrame:
-    peers = results.columns.drop(["bayesian", "coverage", "seconds"])
+    peers = results.columns.drop(["bayesian", "coverage", "interval score", "seconds"], errors="ignore")
     shares = {f"share of {peer}": results["bayesian"] / results[peer] for peer in peers}
     results = results.assign(**shares, set_aside=results.index.isin(SET_ASIDE))
     return results.sort_values("set_aside", kind="stable")
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run_parts(__doc__, [recovery, tables], arguments)
+    run_parts(__doc__, [recovery, treatment, tables], arguments)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from ..families.base import Family
 from ..terms.features import Inputs
 
 MIN_ROWS = 100
-ROWS_PER_CUE, MAX_CUES = 15, 100
+ROWS_PER_REGRESSOR, MAX_REGRESSORS = 15, 100
 MAX_LEVELS = 12
 MAX_WORKING = 14.0  # of a row's score over its information, so that no outlier steers the fit
 LOG_RANGE = 4.0
@@ -24,9 +24,9 @@ LogDensity = Callable[[Family, np.ndarray], np.ndarray]  # of each row's outcome
 
 @dataclass(frozen=True, eq=False)
 class Dispersion:
-    """exp(level + pattern). The pattern is linear in the cues, and stays within `bounds`.
+    """exp(level + pattern). The pattern is linear in the regressors, and stays within `bounds`.
 
-    The cues are ramps in the linear predictor between `knots`, a row's distance from the centre and, if
+    The regressors are ramps in the linear predictor between `knots`, a row's distance from the centre and, if
     `detailed`, each coordinate.
 
     That predictor must not give a row's outcome away. So it has no offset, since an event may have ended the
@@ -42,7 +42,7 @@ class Dispersion:
     def __call__(self, inputs: Inputs, eta: np.ndarray) -> np.ndarray:
         if self.slopes is None:
             return np.full(len(inputs), np.exp(self.level))
-        return np.exp(self.level + (self._cues(inputs, eta) @ self.slopes).clip(*self.bounds))
+        return np.exp(self.level + (self._regressors(inputs, eta) @ self.slopes).clip(*self.bounds))
 
     def refitted(
         self,
@@ -58,11 +58,11 @@ class Dispersion:
             return self
         current = np.log(self(inputs, eta))
         count = 2 * inputs.u.shape[1] + MAX_LEVELS * inputs.coordinates.categorical.sum() // 2
-        detailed = bool(count < min(MAX_CUES, len(inputs) / ROWS_PER_CUE))
+        detailed = bool(count < min(MAX_REGRESSORS, len(inputs) / ROWS_PER_REGRESSOR))
         fitted = replace(self, knots=np.quantile(eta, [0.02, 0.2, 0.5, 0.8, 0.98]), detailed=detailed)
-        cues, weight = fitted._cues(inputs, eta), weight / weight.mean()
-        center = weight @ cues / len(cues)
-        centred = cues - center
+        regressors, weight = fitted._regressors(inputs, eta), weight / weight.mean()
+        center = weight @ regressors / len(regressors)
+        centred = regressors - center
         spectrum, rotation = np.linalg.eigh(centred.T @ (centred * weight[:, None]))
         for _ in range(steps):
             below, at, above = density(family, np.exp(current + np.array([[-DELTA], [0], [DELTA]])))
@@ -107,21 +107,21 @@ class Dispersion:
         ).x
         return replace(self, level=self.level + float(found[0])), family.with_shape(found[1:])
 
-    def _cues(self, inputs: Inputs, eta: np.ndarray) -> np.ndarray:
+    def _regressors(self, inputs: Inputs, eta: np.ndarray) -> np.ndarray:
         assert self.knots is not None
         width = np.diff(self.knots) + np.ptp(self.knots) / 20 + 1e-6
-        cues = [3 * ((eta[:, None] - self.knots[:-1]) / width).clip(0, 1)]
-        cues.append(np.log(np.square(inputs.x).mean(axis=1, keepdims=True) + 0.5))
+        regressors = [3 * ((eta[:, None] - self.knots[:-1]) / width).clip(0, 1)]
+        regressors.append(np.log(np.square(inputs.x).mean(axis=1, keepdims=True) + 0.5))
         if self.detailed:
             coordinates = inputs.coordinates
             values = np.nan_to_num(inputs.u[:, ~coordinates.categorical & ~coordinates.circular]).clip(-3, 3)
             angles = inputs.u[:, coordinates.circular]
-            cues += [
+            regressors += [
                 values,
                 np.sqrt(values**2 + 0.25),
                 *(np.nan_to_num(wave(angles)) for wave in (np.cos, np.sin)),
             ]
             for axis, codes in zip(coordinates.axes, inputs.u.T, strict=True):
                 if axis.kind == "category" and axis.levels <= MAX_LEVELS:
-                    cues.append(codes[:, None] == np.arange(axis.levels))
-        return np.hstack(cues)
+                    regressors.append(codes[:, None] == np.arange(axis.levels))
+        return np.hstack(regressors)

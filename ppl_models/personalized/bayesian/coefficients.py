@@ -15,7 +15,7 @@ from .law import LEFTOVER, LEVEL, Law
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A coefficient: `shift` plus `lever` times the standardized coefficients of one factor.
+    """A coefficient: `shift` plus `loadings` times the standardized coefficients of one factor.
 
     `index` is its own place among those, and `source` its column in the table, or −1 for an intercept.
     """
@@ -24,7 +24,7 @@ class Term:
     factor: int
     index: int
     source: int
-    lever: np.ndarray
+    loadings: np.ndarray
     shift: float
 
 
@@ -34,16 +34,16 @@ def terms_of(law: Law, classes: Sequence[object] = ()) -> list[Term]:
         family, expansion = factor.family, factor.latent.expansion
         for index in range(expansion.terms if label is not None else 0):
             output, column = divmod(index, expansion.width)
-            lever, shift = np.zeros((expansion.outputs, expansion.width)), 0.0
+            loadings, shift = np.zeros((expansion.outputs, expansion.width)), 0.0
             if expansion.is_intercept(index):  # the line's value where every predictor is 0
-                lever[output] = np.append(-design.center / design.scale, 1)
+                loadings[output] = np.append(-design.center / design.scale, 1)
                 shift = family.center + family.scale * float(factor.latent.origin[output])
             else:
-                lever[output, column] = 1 / design.scale[column]
+                loadings[output, column] = 1 / design.scale[column]
             suffix = f"class {classes[output + 1]}" if expansion.outputs > 1 else label
             name = design.coefficient_names[column] + (f": {suffix}" if suffix else "")
             source = int(law.encoder.term_sources[column])
-            terms.append(Term(name, k, index, source, family.scale * lever.ravel(), shift))
+            terms.append(Term(name, k, index, source, family.scale * loadings.ravel(), shift))
     return terms
 
 
@@ -79,17 +79,19 @@ class Values:
         group: np.ndarray | None = None,
     ) -> Values:
         """Given the rows' `forest`, an intercept includes that, the curves and a known group's effect."""
-        expansion, own = factor.latent.expansion, np.flatnonzero(term.lever)
-        places, design = [own], [np.broadcast_to(term.lever[own], (len(inputs), len(own)))]
+        expansion, own = factor.latent.expansion, np.flatnonzero(term.loadings)
+        places, design = [own], [np.broadcast_to(term.loadings[own], (len(inputs), len(own)))]
         shift, leftovers = np.full(len(inputs), term.shift), []
         placed = expansion.placed()[: len(expansion.parts) - (factor.curves if forest is None else 0)]
         for number, (part, place) in enumerate(placed):
-            if lever := term.lever[part.term]:
+            if loading := term.loadings[part.term]:
                 places.append(np.arange(place.start, place.stop))
-                design.append(lever * part.features(inputs))
+                design.append(loading * part.features(inputs))
                 if (variance := part.leftover(inputs)).any():
                     leftovers.append(
-                        Leftover(lever * np.sqrt(variance), inputs.u[:, part.basis.axes], (LEFTOVER, number))
+                        Leftover(
+                            loading * np.sqrt(variance), inputs.u[:, part.basis.axes], (LEFTOVER, number)
+                        )
                     )
         if forest is None or term.source >= 0:
             return cls(term, shift, np.concatenate(places), np.hstack(design), tuple(leftovers))
@@ -102,7 +104,7 @@ class Values:
     @classmethod
     def average(cls, factor: Factor, term: Term) -> Values:
         """Over the population of the training rows."""
-        design = (term.lever[factor.latent.expansion.owners] * factor.averages)[None]
+        design = (term.loadings[factor.latent.expansion.owners] * factor.averages)[None]
         places = np.flatnonzero(design)
         return cls(term, np.array([term.shift]), places, design[:, places])
 

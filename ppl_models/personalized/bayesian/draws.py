@@ -65,7 +65,7 @@ def prior_draws(
         term = terms[index]
         now = _averages(law, [term], weights).ravel()
         try:
-            weights[0][:, index] += (_drawn(priors[index], law.draws, rng) - now) / term.lever[index]
+            weights[0][:, index] += (_drawn(priors[index], law.draws, rng) - now) / term.loadings[index]
         except NotImplementedError:  # an improper prior has no draws
             return {}, None
     prior = {"average_coefficient": _averages(law, terms, weights)}

@@ -49,9 +49,9 @@ def _changes(
         found = []
         for k, factor in enumerate(law.factors):
             for index in range(column, factor.latent.expansion.terms, width):
-                lever = (np.arange(factor.latent.expansion.terms) == index) / design.scale[column]
+                loadings = (np.arange(factor.latent.expansion.terms) == index) / design.scale[column]
                 found.append(
-                    Values.in_rows(factor, Term("", k, index, source, lever, 0), inputs).draws(
+                    Values.in_rows(factor, Term("", k, index, source, loadings, 0), inputs).draws(
                         law, weights[k]
                     )
                 )

@@ -71,9 +71,9 @@ def with_priors(
     # In these coordinates the posterior without the priors is standard normal, and a prior is a normal site.
     sites, quantiles = np.zeros((2, len(start))), np.empty((len(start), len(SCORES)))
 
-    def moments(precisions: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def moments(precisions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         covariance = np.linalg.inv(np.eye(len(start)) + (triangle * precisions) @ triangle.T)
-        return covariance @ triangle @ pulls, covariance
+        return covariance @ triangle @ scores, covariance
 
     for _ in range(SWEEPS if len(start) > 1 else 1):
         for k, (name, prior) in enumerate(priors.items()):

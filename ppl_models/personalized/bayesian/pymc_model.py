@@ -17,7 +17,7 @@ from ...terms.features import Inputs, Step
 from . import horseshoe
 from .law import Law
 
-GATE = 12.0  # how sharply a doubtful part is switched on: NUTS needs a gradient
+GATE = 12.0  # how sharply an uncertain part is switched on: NUTS needs a gradient
 
 
 def build(law: Law, data: Data, outcome: str, names: list[str], priors: Mapping[str, Any]) -> pm.Model:

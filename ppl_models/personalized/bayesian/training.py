@@ -65,21 +65,23 @@ def train(
     # 1. Search for the shapes, in the first rows.
     found = _search(data, inputs, family, lines, encoder, rules, sequence, origin)
 
-    # 2. Fit them to all rows, and average over every plausible modifier.
+    # 2. Fit all rows, with those shapes, their runners-up and the plain interactions.
     working, start = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
     modifiers = plausible_modifiers(found, rules, len(data))
     mode = _fit_all(start, modifiers, data, inputs, encoder, rules, origin, working, relevance)
+
+    # 3. Average over what varies.
     variation = average(laplace.variational(mode), modifiers, found, rules, sequence)
     fit = variation.fit
     curves = [part for part in fit.expansion.parts if rules.is_curve(part.basis)]
 
-    # 3. Grow the forest on held-out residuals.
+    # 4. Grow the forest on held-out residuals.
     alone, variance = without_row(fit, MAX_ROWS)
     remainder, held = (rules.has_forest and find_remainder(fit, alone, relevance, rng)) or (None, alone)
     of_lines = alone - fit.sum_of(curves, alone.shape[1])
     errors = [squared_error(fit, relevance, each) for each in (held, alone, of_lines)]
 
-    # 4. Choose the dispersion and the tails that best predict each row from the others.
+    # 5. Choose the dispersion and the tails that best predict each row from the others.
     whole = lines_alone = _calibrated(
         fit, fit.family, found.dispersion, relevance, alone, of_lines - alone, variance
     )
@@ -88,7 +90,7 @@ def train(
             fit, *lines_alone, relevance, alone, held - alone, variance * min(errors[0] / errors[1], 1)
         )
 
-    # 5. Widen the posterior by the sandwich, and correct the level.
+    # 6. Widen the posterior by the sandwich, and correct the level.
     by_group = fit.sum_of(
         [part for part in fit.expansion.parts if rules.follows_group(part.basis) and fit.effects]
     )

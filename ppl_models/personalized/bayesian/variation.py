@@ -51,18 +51,18 @@ def average(
     plain = [part for part in places if part.key in keys]
     judged = [part for part in places if part.key not in keys and not rules.is_curve(part.basis)]
     odds = {part: _log_odds(fit, part, places[part], effects[part], rules) for part in judged}
-    doubtful = [part for part in judged if part.cost is not None and (part.fixed or odds[part] < DECISIVE)]
+    uncertain = [part for part in judged if part.cost is not None and (part.fixed or odds[part] < DECISIVE)]
     final = {
         part: replace(part, probability=max(part.probability, float(expit(odds[part])))) for part in judged
     }
     by_term = np.full(fit.expansion.terms, -np.inf)
-    for part in set(judged) - set(doubtful):
+    for part in set(judged) - set(uncertain):
         by_term[part.term] = np.logaddexp(
             by_term[part.term],
             _log_odds(fit, part, places[part], effects[part] * persistence[part.term], rules),
         )
     errors = np.empty(0)
-    if parts := plain + doubtful:
+    if parts := plain + uncertain:
         sites, inflation = (
             Sites.of(fit, [places[part] for part in parts]),
             np.array([effects[part] for part in parts]),
@@ -70,7 +70,7 @@ def average(
         errors = _standard_errors(sites, plain, inflation[: len(plain)])
         others = horseshoe.global_evidence(modifiers.likelihoods).sum(axis=1)
         sites, mixture = sites.propagated(
-            lambda *cavity: _weigh(plain, errors, others, doubtful, *cavity), inflation[owners(parts)]
+            lambda *cavity: _weigh(plain, errors, others, uncertain, *cavity), inflation[owners(parts)]
         )
         own_odds, term_odds = _odds_against_none(
             sites,
@@ -82,7 +82,7 @@ def average(
         )
         by_term, fit = np.logaddexp(by_term, term_odds), sites.posterior(fit)
         final |= _updated(
-            plain, doubtful, mixture, own_odds, [final[part] for part in judged if part not in doubtful]
+            plain, uncertain, mixture, own_odds, [final[part] for part in judged if part not in uncertain]
         )
     expansion = fit.expansion.with_parts(final.get(part, part) for part in places)
     positions = np.flatnonzero([part.key in keys for part in places])
@@ -112,19 +112,19 @@ def _weigh(
     plain: list[Part],
     errors: np.ndarray,
     others: np.ndarray,
-    doubtful: list[Part],
+    uncertain: list[Part],
     information: np.ndarray,
     score: np.ndarray,
 ) -> Mixture:
-    """The plain interactions' weights come first. A doubtful part's have the components out and in."""
-    count, owner = sum(part.rank for part in plain), owners(doubtful)
+    """The plain interactions' weights come first. An uncertain part's have the components out and in."""
+    count, owner = sum(part.rank for part in plain), owners(uncertain)
     variances, chances = np.zeros((2, len(horseshoe.SCALES), len(score)))
     if plain:
         own = horseshoe.weigh(errors, owners(plain), information[:count], score[:count], others)
         variances[:, :count], chances[:, :count] = own.variances, own.chances
-    variances[1, count:] = np.array([part.variance / part.probability for part in doubtful])[owner]
+    variances[1, count:] = np.array([part.variance / part.probability for part in uncertain])[owner]
     evidence = np.bincount(owner, gains(information[count:], score[count:], variances[1, count:]))
-    included = expit(evidence - [part.cost for part in doubtful]).clip(min=1e-6)[owner]
+    included = expit(evidence - [part.cost for part in uncertain]).clip(min=1e-6)[owner]
     chances[:2, count:] = 1 - included, included
     return Mixture(variances, chances, information, score)
 
@@ -180,10 +180,10 @@ def _diagonalized(
 
 
 def _updated(
-    plain: list[Part], doubtful: list[Part], mixture: Mixture, log_odds: np.ndarray, others: list[Part]
+    plain: list[Part], uncertain: list[Part], mixture: Mixture, log_odds: np.ndarray, others: list[Part]
 ) -> dict[Part, Part]:
     """Each with its posterior mean variance and its probability. A line beneath a probable shape has none."""
-    first = np.searchsorted(owners(plain + doubtful), np.arange(len(log_odds)))
+    first = np.searchsorted(owners(plain + uncertain), np.arange(len(log_odds)))
     variances, skews = np.sum(mixture.variances * mixture.chances, axis=0)[first], mixture.skewnesses(first)
 
     def updated(k: int, part: Part, chance: float) -> Part:
@@ -191,7 +191,7 @@ def _updated(
         return replace(part, fixed=True, variance=variance, probability=float(chance), skewness=skewness)
 
     shapes = {
-        part: updated(k, part, mixture.chances[1, first[k]]) for k, part in enumerate(doubtful, len(plain))
+        part: updated(k, part, mixture.chances[1, first[k]]) for k, part in enumerate(uncertain, len(plain))
     }
     shown = {
         (part.term, axis)
