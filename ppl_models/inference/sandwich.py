@@ -54,7 +54,8 @@ def widened_root(
     expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
     own = root[:terms, :terms]
     uneven = cluster is None and fit.family.may_be_overdispersed  # a class's noise follows from its mean
-    score = (_held_out(fit, residuals, variance) if uneven else scores(fit, cluster, residuals)) @ own
+    held = held_out_residuals(fit, residuals, variance)
+    score = (_by_row(fit, held) if uneven else scores(fit, cluster, residuals)) @ own
     excess = score.T @ score + own.T @ (own / expansion.prior_variances[:terms, None]) - np.eye(terms)
     noise = np.square(np.square(score).sum(axis=1)).sum()
     trust = max(1 - noise / (np.square(excess).sum() + 1e-12), 0)
@@ -74,12 +75,12 @@ def _by_row(fit: Laplace, residuals: np.ndarray | None) -> np.ndarray:
     return (fit.scores(residuals).T[:, :, None] * fit.data.inputs.x[:, None]).reshape(len(fit.data), -1)
 
 
-def _held_out(fit: Laplace, residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The rows' scores, each with the residual that it would have outside the fit."""
+def held_out_residuals(fit: Laplace, residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Those that the rows would have outside the fit, given the first rows' held-out `variance`."""
     held, rows = residuals.copy(), slice(variance.shape[1])
     information = fit.working[rows].information
     held[:, rows] *= np.minimum(1 + variance * information, 1 / (1 - MAX_LEVERAGE))
-    return _by_row(fit, held)
+    return held
 
 
 def part_effects(fit: Laplace, cluster: np.ndarray | None, residuals: np.ndarray) -> list[float]:
