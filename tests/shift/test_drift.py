@@ -78,3 +78,12 @@ def test_a_drifting_law_is_a_distribution_with_the_mean_of_the_sources(seed, shi
         quantile = unsure.ppf(level)
         assert (unsure.cdf(quantile) >= level - 1e-6).all()
         assert (unsure.cdf(quantile - 1e-4) <= level + 1e-6).all()
+
+
+@pytest.mark.statistical
+def test_labels_do_not_narrow_what_a_gap_hides(rng):
+    (x, y), (target, truth) = bent(rng, 300), bent(rng, 1000)
+    model = ppl.ShiftRegressor().fit(x, y, target, y_target=np.where(np.arange(1000) < 50, truth, np.nan))
+    lower, upper = model.predict_dist(target * [1, np.nan]).interval(0.9)
+    assert np.mean((lower < truth) & (truth < upper)) == pytest.approx(0.9, abs=0.07)
+    assert np.median(model.fallback(target * [1, np.nan])) < 0.1  # a gap is no drift

@@ -94,7 +94,7 @@ def _priors(model: Any, main: Factor) -> list[str]:
         f"π / (1 − π) = ({odds} + {drift.NOVEL_ODDS:g} h(x)) / {prior.error**2:.3g}{labels}",
         f"τ² = {prior.size:.3g}, from the errors in held-out rows and in held-out halves of the source",
         f"s²(x) is the first process's posterior variance, and r(x) is {ratio}",
-        "h(x) is v(x)'s excess over held-out rows, plus the squared trend beyond the source's range",
+        "h(x) is the variance beyond that of held-out rows, plus the squared trend beyond their range",
         "The processes have Matérn 3/2 and linear kernels, with a log-normal length scale for each column",
         f"The weights are a softmax of Normal(0, {stack.WEIGHT_STD:g}²) logits, with the constant's lower",
     ]

@@ -13,11 +13,11 @@ from .inputs import Inputs
 from .labelled import LabelledDrift
 from .moments import Moments
 from .noise import NoiseFeatures
+from .novelty import Usual
 from .outcome import Outcome
 from .stack import Covariates, Stack
 
-USUAL = 0.8  # the quantile of held-out rows' variances above which a row is novel
-USUAL_PROCESS = 0.95
+LABELLED_SHARE = 0.1  # of the slab's variance, which is the scale of the labelled drift's prior
 GAP_FACTOR = 1.5  # the prior median of the stack's factors is 2/3, and what a gap hides is known
 
 
@@ -27,7 +27,7 @@ class Factor:
     Attributes
     ----------
     slopes : the typical slope of the linear predictor in each warped column.
-    usual_variance, usual_process_variance : the most that most held-out rows have. More is novelty.
+    usual : the variances of held-out rows, beyond which a row is novel.
     spread : the outcome's standard deviation on the link's scale.
     level_variance : what calibration adds to the variance of the average prediction.
     drift, labelled : the drift's prior, and what any target labels have shown of it.
@@ -38,8 +38,7 @@ class Factor:
     imputer: Imputer
     slopes: np.ndarray
     stack: Stack
-    usual_variance: float
-    usual_process_variance: float
+    usual: Usual
     spread: float
     level_variance: float
     drift: Drift
@@ -75,11 +74,10 @@ class Factor:
             stack = Stack.fit(given, outcome, experts.present)
             if outcome.group is not None:
                 stack, effects = groups.with_intercepts(stack, given, outcome, experts.present)
-        held, outcome = stack(given), replace(outcome, family=stack.family)
-        usual = float(np.quantile(held.variance, USUAL))
-        usual_process = float(np.quantile(predictions.variance, USUAL_PROCESS))
-        between = effects.prior_variance if effects else 0.0
-        held = replace(held, variance=np.minimum(held.variance, usual) + between)
+        usual, outcome = Usual.of(stack, given), replace(outcome, family=stack.family)
+        held = usual.split(stack, given, 0.0)
+        if effects:
+            held = replace(held, variance=held.variance + effects.prior_variance)
 
         # The intercept a.
         level = calibration.in_the_large(held, outcome)
@@ -92,18 +90,7 @@ class Factor:
         spread = float(np.hypot(error, held.mean.std()))
         drift = Drift.of(error, regional_error, spread, shift)
 
-        factor = cls(
-            experts,
-            noise_features,
-            imputer,
-            slopes,
-            stack,
-            usual,
-            usual_process,
-            spread,
-            level_variance,
-            drift,
-        )
+        factor = cls(experts, noise_features, imputer, slopes, stack, usual, spread, level_variance, drift)
         if effects and outcome.group is not None:
             # The final experts have seen every group, and so hold a part of its intercept already.
             absorbed = factor(inputs).mean - held.mean + level
@@ -112,8 +99,18 @@ class Factor:
 
     def levelled(self, inputs: Inputs, outcome: Outcome) -> Factor:
         """For rare events: the folds' predictions scatter more than the final ones, and so average higher."""
-        shift = calibration.in_the_large(self(inputs[: calibration.ROWS]), outcome)
-        return replace(self, stack=self.stack.moved(shift))
+        level = calibration.in_the_large(self(inputs[: calibration.ROWS]), outcome)
+        return replace(self, stack=self.stack.moved(level))
+
+    def unlabelled(self, target: Inputs, share: float = LABELLED_SHARE) -> LabelledDrift:
+        """The prior of the drift that labels of such rows would show."""
+        relevance = self.experts.warped.relevance
+        return LabelledDrift.prior(target.warped, self(target).mean, relevance, share * self.drift.size)
+
+    def with_labels(self, inputs: Inputs, outcome: Outcome, held: Moments, target: Inputs) -> Factor:
+        """Given the labelled target rows and their held-out moments."""
+        outcome = replace(outcome, family=self.stack.family)
+        return replace(self, labelled=self.unlabelled(target).given(inputs.warped, held, outcome))
 
     def __call__(self, inputs: Inputs, group: np.ndarray | None = None) -> Moments:
         """The group −1 is a new one, and without `group` all are."""
@@ -121,20 +118,10 @@ class Factor:
         if self.noise_features:
             features = self.noise_features(inputs.warped, predictions.pilot)
         variances = _variances(predictions, inputs, self.imputer, self.slopes)
-        moments = self.stack(Covariates(predictions.means, variances, features))
-
         trend = np.sqrt(np.square(np.nan_to_num(inputs.beyond)) @ self.slopes**2)
         if self.stack.family.link_name != "identity":
             trend = np.log1p(trend)  # it may run on along its tangent, and not by compounding
-        novelty = self._novelty(
-            moments.variance - self.usual_variance, predictions.variance - self.usual_process_variance, trend
-        )
-        moments = replace(
-            moments,
-            variance=np.minimum(moments.variance, self.usual_variance),
-            process_variance=predictions.variance,
-            novelty=novelty,
-        )
+        moments = self.usual.split(self.stack, Covariates(predictions.means, variances, features), trend)
 
         if self.labelled:
             moments = self.labelled.added_to(moments, inputs.warped)
@@ -143,9 +130,6 @@ class Factor:
             [effect], [variance] = self.effects.moments(group)
             moments = replace(moments, mean=moments.mean + effect, variance=moments.variance + variance)
         return moments
-
-    def _novelty(self, excess: np.ndarray, process_excess: np.ndarray, trend: np.ndarray) -> np.ndarray:
-        return np.maximum(excess, process_excess).clip(min=0) + trend**2
 
     @property
     def labels(self) -> int:

@@ -10,7 +10,7 @@ from ...data.gaps import SAMPLE_ROWS, Imputer
 from ...data.tables import Table
 from ...families.warped import Warp
 
-REACH = 1.5  # standard deviations beyond the source's range, within which a column levels off
+REACH = 2.0  # standard deviations beyond the source's range, within which a column levels off
 WARP_ROWS = 2_000
 DECIMALS = 6  # standardized values are rounded, so that their units cannot tip a tree's split
 
@@ -43,16 +43,17 @@ class Scale:
     imputer: Imputer
     low: np.ndarray
     high: np.ndarray
+    reach: float
 
     @classmethod
     def fit(cls, x: np.ndarray) -> Scale:
-        return cls(Imputer.fit(x), np.fmin.reduce(x, initial=0), np.fmax.reduce(x, initial=0))
+        return cls(Imputer.fit(x), np.fmin.reduce(x, initial=0), np.fmax.reduce(x, initial=0), REACH)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         x = self.imputer.fill(x)
         inside = x.clip(self.low, self.high)
         outside = np.nonzero(x != inside)
-        inside[outside] += REACH * np.tanh((x[outside] - inside[outside]) / REACH)
+        inside[outside] += self.reach * np.tanh((x[outside] - inside[outside]) / self.reach)
         return inside
 
 

@@ -24,7 +24,6 @@ from . import draws
 from .description import describe
 from .factor import Factor
 from .inputs import Inputs, Reader
-from .labelled import LabelledDrift
 from .labelling import most_informative
 from .moments import Moments
 from .outcome import Outcome
@@ -32,7 +31,6 @@ from .outcome import Outcome
 EXPERTS = pd.Index(["warped process", "plain process", "forest", "base"], dtype=object, name="expert")
 SAMPLE_ROWS = 2_000  # of the target, which stand for it
 CANDIDATES = 5_000
-LABELLED_SHARE = 0.1  # of the slab's variance, from which the labelled drift's own is learned
 
 
 class Stacked(DrawsMeans, ShiftAware):
@@ -83,6 +81,8 @@ class Stacked(DrawsMeans, ShiftAware):
             data = _joined(data, labelled)[rng.permutation(len(data) + len(labelled))]
         self.reader_ = Reader.fit(data.table, self.design_, data.position < 0, rng)
         held = self._fit_factors(data, sample, rng)
+        self._note_convergence()
+        self.unexplained_ = float(np.mean([each.drift.error / each.spread for each in self._main_factors]))
         self.held_out_ = self._by_training_row(held, data)
         self.fallback_ = float(np.average(self._fallback(sample), weights=weight))
         self.draw_seed_ = int(rng.integers(2**62))
@@ -164,47 +164,35 @@ class Stacked(DrawsMeans, ShiftAware):
         """Returns each factor's held-out moments in all the rows."""
         family, weight = self._choose_family(data), evidence_weights(data.weight)
         family = family if self.exposure_position_ is None else family.with_exposure(data.offset)
-        inputs, imputer = (
-            self.reader_(data.table, self.design_, data.position < 0),
-            self.reader_.warped.imputer,
-        )
+        inputs = self.reader_(data.table, self.design_, data.position < 0)
         parts = list(enumerate(family.factors(data.y)))
         self.factors_, held, (means, variances) = [], list[Moments](), np.zeros((2, len(parts), len(data)))
         # The last comes first, since the chance of a zero sets the offset of the amounts.
         with progress(parts[::-1], type(self).__name__) as steps:
             for k, (part, rows, y) in steps:
-                own, constant = inputs if len(rows) == len(inputs) else inputs[rows], self._is_constant(k, y)
                 offset = family.offsets(data.offset, means, variances)[k, rows]
-                outcome = Outcome(
-                    part, y, weight[rows], offset, None if data.group is None else data.group[rows]
-                )
+                group = None if data.group is None else data.group[rows]
+                outcome, constant = Outcome(part, y, weight[rows], offset, group), self._is_constant(k, y)
+                own, imputer = inputs if len(rows) == len(data) else inputs[rows], self.reader_.warped.imputer
                 factor, moments = Factor.fit(own, outcome, imputer, self.shift_, constant, rng)
                 if None in family.factor_labels[k : k + 1]:
                     factor = factor.levelled(own, outcome)
                 held.insert(0, _in_all_rows(factor, moments, rows, inputs))
                 means[k], variances[k] = held[0].mean, held[0].variance
                 if len(known := np.flatnonzero(data.position[rows] < 0)) and not constant:
-                    labels, prior = (
-                        replace(outcome[known], family=factor.stack.family),
-                        self._drift_prior(factor, target),
+                    factor = factor.with_labels(
+                        own[known], outcome[known], moments[known], self._inputs(target)
                     )
-                    factor = replace(factor, labelled=prior.given(own.warped[known], moments[known], labels))
                 self.factors_.insert(0, factor)
-        stacks = [factor.stack for factor in self.factors_]
-        self.family_ = family.with_factors([stack.family for stack in stacks])
-        self.converged_, self.n_iter_ = (
-            all(each.converged for each in stacks),
-            max(each.iterations for each in stacks),
-        )
-        self.unexplained_ = float(
-            np.mean([factor.drift.error / factor.spread for factor in self._main_factors])
-        )
-        if not self.converged_:
-            warn(
-                f"{type(self).__name__}'s weights and widths stopped short of their optimum.",
-                ConvergenceWarning,
-            )
+        self.family_ = family.with_factors([factor.stack.family for factor in self.factors_])
         return held
+
+    def _note_convergence(self) -> None:
+        self.converged_ = all(factor.stack.converged for factor in self.factors_)
+        self.n_iter_ = max(factor.stack.iterations for factor in self.factors_)
+        if not self.converged_:
+            name = type(self).__name__
+            warn(f"{name}'s weights and widths stopped short of their optimum.", ConvergenceWarning)
 
     def _by_training_row(self, held: list[Moments], data: Data) -> np.ndarray:
         """A copy of a row gets its original's prediction. A row of weight 0 was never seen."""
@@ -277,22 +265,16 @@ class Stacked(DrawsMeans, ShiftAware):
         shares = np.array([warped, plain, forest + boosted])
         return np.column_stack([np.outer(1 - fallback, shares / shares.sum()), fallback])
 
-    def _drift_prior(self, factor: Factor, target: Table) -> LabelledDrift:
-        inputs, relevance = self._inputs(target), factor.experts.warped.relevance
-        return LabelledDrift.prior(
-            inputs.warped, factor(inputs).mean, relevance, LABELLED_SHARE * factor.drift.size
-        )
-
     @one_blas_thread()
     def _suggest_labels(self, X: Any, count: int) -> np.ndarray:
         table = self._read(X)
         rows = shuffled_rows(table, None, np.random.default_rng(self.random_state))[: max(CANDIDATES, count)]
         table, spreads = table[rows], []
-        x = self._inputs(table).warped
+        inputs = self._inputs(table)
         for factor, moments in zip(self._main_factors, self._moments(table), strict=False):
-            spread = (factor.labelled or self._drift_prior(factor, table)).spread(x, moments.mean)
-            share = 1 if factor.labelled else LABELLED_SHARE
-            spreads.append(spread / np.sqrt(share * np.median(factor.noise(moments))))
+            drift = factor.labelled or factor.unlabelled(inputs, share=1.0)
+            spread = drift.spread(inputs.warped, moments.mean)
+            spreads.append(spread / np.sqrt(np.median(factor.noise(moments))))
         return rows[most_informative(np.hstack(spreads), count)]
 
     def _drift_effect(self, table: Table) -> tuple[np.ndarray, int]:

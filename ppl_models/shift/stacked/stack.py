@@ -31,7 +31,7 @@ class Covariates:
     Attributes
     ----------
     means : the experts' linear predictors, experts × rows.
-    variances : kinds × rows, which add to the linear predictor's variance with a factor each.
+    variances : the process's, the experts' disagreement and the gaps', 3 × rows. Each gets a factor.
     features : rows × what the log of the noise may follow, each scaled so that its slope's prior is standard.
     """
 
@@ -41,6 +41,13 @@ class Covariates:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Covariates:
         return Covariates(self.means[:, rows], self.variances[:, rows], self.features[rows])
+
+    @property
+    def process_variance(self) -> np.ndarray:
+        return self.variances[0]
+
+    def without_gaps(self) -> Covariates:
+        return replace(self, variances=self.variances * [[1], [1], [0]])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,18 +11,25 @@ import ppl_models as ppl
 from ...data.tables import Table
 from ...families.student_t import degrees_of_freedom
 from ...families.warped import Warped
-from ...shift.stacked import factor
+from ...shift.stacked import factor, novelty
 from ...shift.stacked.calibration import location_for
 from ...shift.stacked.moments import Moments
+from ...shift.stacked.stack import Covariates, Stack
 from ..format2.base import Earlier
+
+
+class Usual(novelty.Usual):
+    def split(self, stack: Stack, given: Covariates, trend: np.ndarray | float) -> Moments:
+        """The variance of gaps counted too."""
+        moments, of_process = stack(given), 1.5 * (given.process_variance - self.process_variance)
+        excess = np.maximum(moments.variance - self.variance, of_process).clip(min=0)
+        variance = np.minimum(moments.variance, self.variance)
+        return replace(moments, variance=variance, novelty=excess + (0.65 * trend) ** 2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Factor(factor.Factor):
     rows: float
-
-    def _novelty(self, excess: np.ndarray, process_excess: np.ndarray, trend: np.ndarray) -> np.ndarray:
-        return super()._novelty(excess, 1.5 * process_excess, 0.65 * trend)
 
     def slab(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         """Every row had the allowance, and a small source had more."""

@@ -14,12 +14,15 @@ def upgrade(old: Record) -> Record:
         case "ShiftRegressor" | "ShiftClassifier" if "factors_" in fields:
             return Record(f"format 3 {old.tag}", fields)
         case "stacked factor":
-            fields["usual_variance"], fields["usual_process_variance"] = map(float, fields.pop("usual"))
+            usual = dict(zip(("variance", "process_variance"), fields["usual"].tolist(), strict=True))
+            fields["usual"] = Record("format 3 usual variances", usual)
             fields["noise_features"], fields["labelled"] = fields.pop("cues"), fields["drift"]
             error = fields.pop("error")
             prior = {"error": error, "size": 0.9 * error * fields["spread"], "shift": 0.0}
             fields["drift"] = Record("drift prior", prior)
             return Record("format 3 stacked factor", fields | {"level_variance": 0.0})
+        case "input scale":
+            return Record(old.tag, fields | {"reach": 1.5})
         case "noise cues":
             return Record("noise features", fields)
         case "expert process":
