@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -63,6 +63,13 @@ class Table:
             return self
         columns = tuple(self.columns[j] for j in positions)
         return replace(self, columns=columns, values=self.values[:, list(positions)])
+
+    def with_values(self, settings: Mapping[int, Any]) -> Table:
+        """With other encoded values in some columns."""
+        values = self.values.copy()
+        for j, value in settings.items():
+            values[:, j] = value
+        return replace(self, values=values)
 
     def position(self, column: str | int) -> int:
         """Where a column stands, given its name or its number."""

@@ -19,6 +19,7 @@ from .working import NormalEquations, Observed, Working, fletcher_factor
 MIN_VARIANCE = 1e-8
 MIN_NOISE = 1e-12  # a perfect fit keeps intervals of some width
 NO_GROUPS = sparse.csr_array((0, 0))
+SLOPES, NOISE = -3, -1  # the variances are each part's, then the slopes', the groups' and the noise's
 MAX_STEP = 3.0  # of a linear predictor, in one step of scoring
 
 
@@ -184,25 +185,25 @@ def _regress(
     """The posterior of one working regression, with its variances at their marginal mode."""
     equations = NormalEquations.of(terms, working, data)
     least_noise = max(MIN_NOISE / data.dispersion.mean(), family.least_noise)
-    is_step = [*(isinstance(part.basis, Step) for part in terms.parts), False, False, False]
+    is_step = np.array([isinstance(part.basis, Step) for part in terms.parts] + [False] * 3)
     for step in range(steps + 1):
         found = _condition(equations, terms.prior_variances, terms.group_variance, noise)
         squares, counts, freedom = _squares_and_counts(terms, found, terms.outputs * data.weight.sum())
-        squares[-1] /= fletcher
+        squares[NOISE] /= fletcher
         old = np.append(terms.variances, noise)
         # MacKay (1992), "Bayesian interpolation": squares over the number of well-determined weights.
         # The two further terms are a half-Cauchy prior on each standard deviation.
         new = ((squares + old) / (counts + 2 * old / (1 + old))).clip(min=MIN_VARIANCE)
         # A step's variance stays near its squared height, which a row with a gap may be off by.
         new = np.where(is_step, squares + old * (1 - counts).clip(min=MIN_VARIANCE), new)
-        new[-3], new[-1] = max(new[-3], terms.least_slope_variance), max(new[-1], least_noise)
+        new[SLOPES], new[NOISE] = max(new[SLOPES], terms.least_slope_variance), max(new[NOISE], least_noise)
         learned = [not part.fixed for part in terms.parts]
-        learned += [counts[-3] > 0, data.group is not None, family.may_be_overdispersed]
+        learned += [counts[SLOPES] > 0, data.group is not None, family.may_be_overdispersed]
         new = np.where(learned, new, old)
         settled = bool((counts + 1) @ np.log(new / old) ** 2 / 4 < tolerance)
         if settled or step == steps:
             break
-        terms, noise = terms.with_variances(new[:-1]), float(new[-1])
+        terms, noise = terms.with_variances(new[:NOISE]), float(new[NOISE])
     return Laplace(
         **vars(found),
         expansion=terms,

@@ -49,7 +49,8 @@ def widened_root(
 
     Single rows count with their held-out residuals (HC3), from the first rows' held-out `variance`. A
     sandwich of few units, or of plain rows of classes, is trusted only as far as it departs from the model by
-    more than its own noise (Ledoit and Wolf 2004).
+    more than its own noise (Ledoit and Wolf 2004). So the constants' covariance R Rᵀ becomes
+    R (I + trust · excess) Rᵀ, where excess is the sandwich's meat less I. Only sampling weights narrow it.
     """
     expansion, terms, root = fit.expansion, fit.expansion.terms, fit.root.copy()
     own = root[:terms, :terms]

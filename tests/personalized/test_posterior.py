@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import expit
 
 import ppl_models as ppl
 from comparisons.personalized import calibration
@@ -133,6 +134,45 @@ def test_a_prior_with_a_random_scale_is_refused(rng):
     priors = {"dose": pm.Normal.dist(0, pm.HalfNormal.dist(0.1))}
     with pytest.raises(ValueError, match="'dose' has a random parameter"):
         Regressor(covariates=["sex", "age"], priors=priors).fit(trial(rng, 30), rng.normal(size=30))
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("scale", ["link", "outcome"])
+def test_with_no_covariates_named_an_interaction_is_whole_in_both_columns(scale, rng):
+    X = trial(rng, 1500).assign(arm=rng.choice(["a", "b", "c"], 1500))
+    y = 2 * (X["arm"] == "c") * X["sex"] + X["dose"] * X["age"] / 30 + 0.5 * rng.normal(size=1500)
+    model = Regressor().fit(X, y)
+    by_sex = model.contrast("arm", {"sex": 1}, {"sex": 0}, scale=scale)["estimate"]
+    np.testing.assert_allclose(by_sex, [0, 2], atol=0.25)  # ± 0.06
+    assert model.contrast("sex", {"arm": "c"}, {"arm": "a"}, scale=scale)["estimate"] == pytest.approx(
+        2, abs=0.25
+    )
+    assert model.contrast("dose", {"age": 65}, {"age": 35}, scale=scale)["estimate"] == pytest.approx(
+        1, abs=0.1
+    )
+    assert model.variation_probability_[["arm[c]", "sex", "dose", "age"]].min() > 0.99
+
+
+@pytest.mark.statistical
+def test_curves_and_contrasts_average_over_a_small_stratum_with_large_weights(rng):
+    X = trial(rng, 5000).assign(rare=np.arange(5000) % 100 < 2).drop(columns="age")
+    y = 4 * X["dose"] * X["rare"] * X["sex"] + rng.normal(0, 0.3, 5000)
+    model = Regressor(covariates=["sex", "rare"]).fit(X, y, sample_weight=np.where(X["rare"], 49, 1))
+    assert model.contrast("dose", {"sex": 1}, {"sex": 0})["estimate"] == pytest.approx(2, abs=0.15)  # ± 0.03
+    np.testing.assert_allclose(model.effect_curve("sex").loc["dose", "estimate"], [0, 2], atol=0.15)
+
+
+@pytest.mark.parametrize(("events", "sd"), [(0, 1.0), (0, 0.5), (3, 0.5)])
+def test_a_prior_on_an_arm_with_few_events_gives_the_posterior_by_quadrature(events, sd, rng):
+    order = rng.permutation(400)
+    X, y = pd.DataFrame({"drug": order // 200}), (order < 40) | (order >= 400 - events)
+    row = Classifier(priors={"drug": pm.Normal.dist(0, sd)}).fit(X, y).summary().loc["drug"]
+    level, slope = np.linspace(-5, 1, 200)[:, None], np.linspace(-8, 2, 2000)
+    likelihood = stats.binom.pmf(40, 200, expit(level)) * stats.binom.pmf(events, 200, expit(level + slope))
+    density = likelihood.sum(axis=0) * stats.norm(0, sd).pdf(slope)
+    ends = np.interp([0.05, 0.95], density.cumsum() / density.sum(), slope)
+    exact = [np.average(slope, weights=density), *ends]
+    np.testing.assert_allclose(row[["estimate", "lower", "upper"]], exact, atol=0.1 * np.ptp(ends))
 
 
 def test_the_calibration_study_runs(run_quick):

@@ -10,6 +10,7 @@ from .evidence import DECISIVE, MAX_ROWS, PlainFit, averaged, in_own_order, is_c
 
 MAX_CODES = 3  # at each end of a column
 CODED_ROWS = 100  # of each candidate, that join the sample
+MIN_USUAL_ROWS = 10  # fewer do not show a curve and its noise
 EDGE = 0.2  # the share of a column's rows that show where its curve is heading
 OWN_LEVEL = 1 / 3  # how far the rows with a gap may differ from the others, in the column's own effect
 TURN = 0.1  # the chance that a curve turns within the gap, and so ends up anywhere
@@ -109,7 +110,7 @@ def _is_wider(gap: float, span: float) -> bool:
 def _evidence(fit: PlainFit, j: int, given: np.ndarray, gaps: np.ndarray, apart: Apart) -> float:
     """Rows with a gap are average in the column. At a number, its curve has gone on for some of the way."""
     values, term, rows = apart.side * given, fit.term(j), np.isin(given, apart.values)
-    if not (usual := np.isfinite(gaps)).any() or not fit.noise:
+    if (usual := np.isfinite(gaps)).sum() < MIN_USUAL_ROWS or not fit.noise:
         return 0.0
     inside = (values >= values[usual].min()) & (values < values[rows].min())
     edge = inside & (values >= np.quantile(values[inside], 1 - EDGE, method="higher"))

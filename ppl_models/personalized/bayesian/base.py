@@ -28,7 +28,8 @@ from .effects import Effects
 from .encoding import Encoder
 from .equations import sections
 from .law import Law
-from .priors import log_prior, with_priors
+from .priors import VAGUE_VARIANCE, LogPrior, log_prior, stand_in_variance, with_priors
+from .slopes import variation_probability
 from .specification import read_periods, read_priors, read_rules, sequence_of
 from .terms import constant_lines
 from .training import Training, train
@@ -100,9 +101,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
 
     @property
     def variation_probability_(self) -> pd.Series:
-        values = {
-            term.name: self.law_.factors[term.factor].probabilities[term.index] for term in self._terms()
-        }
+        values = {term.name: variation_probability(self.law_, term) for term in self._terms()}
         return pd.Series(values, name="variation_probability")
 
     @property
@@ -154,7 +153,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
             for index, dist in self._priors(encoder, family).items()
         }
 
-        trained = self._train_factors(data, inputs, family, encoder, list(priors), rng)
+        trained = self._train_factors(data, inputs, family, encoder, _stand_ins(priors, family, encoder), rng)
         factors, rows = tuple(each.factor for each in trained), float(evidence_weights(data.weight).sum())
         law = Law(family, factors, encoder, self.groups_, self.exposure_position_, rows, shape, seed)
         self.law_ = replace(law, optimism=1 + TUNING_ROWS / (rows + TUNING_ROWS))
@@ -166,10 +165,9 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
             self._apply_priors(priors)
         self.law_ = self.law_ if self.nonlinear else self.law_.lines()
 
-        self.sigma_ = self._sigma(self.law_, data[:500])
-        self.sigma_of_lines_ = (
-            self._sigma(self.law_.lines(), data[:500]) if self.remainder_share_ else self.sigma_
-        )
+        some = data[:500]  # the rows are shuffled, and an average needs no more
+        self.sigma_ = self._sigma(self.law_, some)
+        self.sigma_of_lines_ = self._sigma(self.law_.lines(), some) if self.remainder_share_ else self.sigma_
         self.total_effects_ = covariate_weights(self.law_, inputs, self.covariate_positions_)
         self._warn(trained[0].overdispersion)
 
@@ -179,7 +177,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
         inputs: Inputs,
         family: Family,
         encoder: Encoder,
-        with_priors: list[int],
+        with_priors: dict[int, float],
         rng: np.random.Generator,
     ) -> list[Training]:
         """The last comes first, since the chance of a zero sets the offset of the amounts."""
@@ -194,7 +192,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
                 replace(data[rows], y=y, offset=family.offsets(data.offset, *moments)[k, rows]),
                 inputs if len(rows) == len(data) else inputs[rows],
                 own,
-                constant_lines(self.design_, own.outputs, is_reported, is_searched, [] if k else with_priors),
+                constant_lines(self.design_, own.outputs, is_reported, is_searched, {} if k else with_priors),
                 encoder,
                 rules if is_reported else replace(rules, specified=()),
                 None if sequence is None else sequence[rows],
@@ -271,7 +269,12 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
         for row, each in zip(design, averages, strict=True):
             row[each.places] = each.design[0]
         named = {term.name: densities[term.index] for term in terms}
-        latent, marginals = with_priors(first.latent, design, np.array([term.shift for term in terms]), named)
+        variances = first.latent.expansion.prior_variances
+        stand_ins = [
+            (term.source >= 0) / (variances[term.index] * term.loadings[term.index] ** 2) for term in terms
+        ]
+        shifts = np.array([term.shift for term in terms])
+        latent, marginals = with_priors(first.latent, design, shifts, named, np.array(stand_ins))
         factors = (replace(first, latent=latent), *self.law_.factors[1:])
         self.law_ = replace(self.law_, factors=factors, marginals=marginals)
 
@@ -326,3 +329,12 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
             [answer(self.law_, self._values(table[rows], whole, terms)) for rows in blocks], axis=1
         )
         return [pd.DataFrame(each, table.row_labels, [term.name for term in terms]) for each in found.T]
+
+
+def _stand_ins(priors: dict[int, LogPrior], family: Family, encoder: Encoder) -> dict[int, float]:
+    """By term. A normal likelihood, or an intercept, needs no prior until the user's is applied."""
+    scales, variances = encoder.design.scale, dict.fromkeys(priors, VAGUE_VARIANCE)
+    for index, prior in priors.items():
+        if family.link_name != "identity" and (column := index % (len(scales) + 1)) < len(scales):
+            variances[index] = stand_in_variance(prior, 1 / scales[column])
+    return variances

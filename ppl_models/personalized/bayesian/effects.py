@@ -1,6 +1,6 @@
 """Whether an effect differs, for whom, and by how much."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +17,12 @@ from ..base import PerRowModel
 from .coefficients import Term, Values, terms_of
 from .law import Law
 from .margins import marginal_effects
+from .slopes import effect_in_rows, variation_probability
 
 COLUMNS = ["estimate", "lower", "upper"]
 MAX_LEVELS, QUANTILES = 12, 4  # a number with more values than the first is cut into the second
 GRID = 40
-CELL_ROWS = 300  # over which an effect is averaged where a covariate is set
+CELL_ROWS = 1500  # over which an effect is averaged where a covariate is set
 MAX_ROWS = 30_000
 
 
@@ -47,9 +48,7 @@ class Effects(PerRowModel):
             averages = [Values.average(law.factors[term.factor], term) for term in terms]
             found = np.vstack(self._estimates(averages, confidence, scale))
         frame = pd.DataFrame(found, pd.Index([term.name for term in terms], name="term"), COLUMNS)
-        return frame.assign(
-            variation_probability=[law.factors[term.factor].probabilities[term.index] for term in terms]
-        )
+        return frame.assign(variation_probability=[variation_probability(law, term) for term in terms])
 
     @one_blas_thread()
     def effects(
@@ -60,6 +59,8 @@ class Effects(PerRowModel):
         A number with many values is cut at its quartiles.
         """
         table, weight = self._population(X, MAX_ROWS, scale)
+        if isinstance(by, pd.Series | np.ndarray) and len(by) > self.n_features_in_:
+            raise ValueError("by takes the names of columns, and not their values.")
         columns: list[Any] = [] if by is None else [by] if np.isscalar(by) else list(by)
         if unknown := [each for each in columns if isinstance(each, str) and each not in table.names]:
             raise ValueError(f"by names {listed(unknown)}, but the model has {listed(table.names, 20)}.")
@@ -82,7 +83,7 @@ class Effects(PerRowModel):
         grid = np.sort(values.value_counts().index[: 2 * GRID])
         if column.kind != "category" and values.nunique() > GRID:
             grid = np.linspace(values.quantile(0.005), values.quantile(0.995), GRID)
-        stacked = _stacked([_with_values(table, {j: value}) for value in grid])
+        stacked = _stacked([table.with_values({j: value}) for value in grid])
         shares = np.kron(np.eye(len(grid)), weight / weight.sum())
         frame = self._by_cells(stacked, shares, pd.Index(list(column.decode(grid))), confidence, scale)
         return frame.rename_axis(["term", "value"])
@@ -112,7 +113,7 @@ class Effects(PerRowModel):
         table, weight = self._population(X, CELL_ROWS, scale)
         settings = [dict(self._setting(*each) for each in values.items()) for values in (first, second)]
         stacked, shares = (
-            _stacked([_with_values(table, each) for each in settings]),
+            _stacked([table.with_values(each) for each in settings]),
             np.kron([[1, -1]], weight / weight.sum()),
         )
         terms = named_terms(self._reported(scale), term, table)
@@ -133,7 +134,7 @@ class Effects(PerRowModel):
         return [term for term in terms if scale != "outcome" or (term.source >= 0 and not term.factor)]
 
     def _population(self, X: Any, most: int, scale: str) -> tuple[Table, np.ndarray]:
-        """Some rows of X or of the training rows, spread evenly, with their sampling weights."""
+        """X or the training rows with their sampling weights, or `most` rows that stand for them."""
         check_is_fitted(self)
         if isinstance(X, str):
             raise ValueError(f"X must be a table of rows. To split the effects by a column, pass by={X!r}.")
@@ -143,8 +144,9 @@ class Effects(PerRowModel):
         else:
             table = self._read(X) if scale == "outcome" else self._read_covariates(X)[0]
             weight = np.ones(len(table))
-        rows = np.sort(np.random.default_rng(0).permutation(len(table))[:most])
-        return table[rows], weight[rows]
+        if len(table) <= most:
+            return table, weight
+        return _systematic_sample(table, weight, self.covariate_positions_, most)
 
     def _read_covariates(self, X: Any) -> tuple[Table, bool]:
         """The rows, which need no other columns, and whether they have any values of predictors."""
@@ -182,9 +184,7 @@ class Effects(PerRowModel):
             found = marginal_effects(law, terms, table, shares, confidence)
         else:
             inputs = law.encoder.inputs(table)
-            values = [
-                Values.in_rows(law.factors[term.factor], term, inputs).combined(shares) for term in terms
-            ]
+            values = [effect_in_rows(law, term, table, inputs).combined(shares) for term in terms]
             found = self._estimates(values, confidence, scale)
         names = pd.Index([term.name for term in terms], name="term").repeat(len(labels))
         cells = labels[np.tile(np.arange(len(labels)), len(terms))]
@@ -229,10 +229,17 @@ def _levels(table: Table, j: int) -> pd.Series:
     return pd.qcut(values, QUANTILES, duplicates="drop")
 
 
-def _with_values(table: Table, settings: Mapping[int, float]) -> Table:
-    values = table.values.copy()
-    values[:, list(settings)] = list(settings.values())
-    return replace(table, values=values)
+def _systematic_sample(
+    table: Table, weight: np.ndarray, covariates: Sequence[int], size: int
+) -> tuple[Table, np.ndarray]:
+    """Evenly along the weights of the rows, which are sorted by their covariates, coarsest first."""
+    keys = sorted(table.values[:, covariates].T, key=lambda values: -len(pd.unique(values)))
+    order = np.lexsort(keys)
+    shares = np.cumsum(weight[order]) / weight.sum()
+    rows, counts = np.unique(
+        order[np.searchsorted(shares, (np.arange(size) + 0.5) / size)], return_counts=True
+    )
+    return table[rows], counts.astype(float)
 
 
 def _stacked(tables: list[Table]) -> Table:

@@ -39,8 +39,8 @@ SHARED_DOC = """
         Whether to keep the remainder: curves in the predictors, and a forest where held-out rows show that
         it helps. It is part of each row's intercept, and changes no slope.
     inference : "laplace" or "nuts"
-        "laplace" fixes the parts' sizes at their mode, and the posterior is then normal. "nuts" samples
-        `to_pymc()`, which has the same parts.
+        "laplace" is a fast approximation: Laplace's, refined by variational steps and expectation
+        propagation. "nuts" samples `to_pymc()`, which is the same model.
     density_ratio : DensityRatio, function or None
         How the target differs from the training rows. None estimates it from `X_target`.
     draws, chains : int
@@ -51,7 +51,7 @@ SHARED_DOC = """
     ----------
     variation_probability_ : Series by term: the probability that the coefficient varies with the covariates.
     covariate_weights_ : Series by covariate: how far it moves the standardized coefficients.
-    parts_ : data frame with the term, shape and covariates of each part.
+    parts_ : data frame with the term, shape and covariates of each part that is more probable than not.
     remainder_share_ : the share of the lines' held-out squared error that the remainder removes.
     family_ : the fitted family, with its `link_name` and `ratio_name`.
     posterior_ : draws of the coefficients' averages over the training rows, and of the noise.

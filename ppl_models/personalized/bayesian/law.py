@@ -21,7 +21,9 @@ GROUP_EFFECTS, GROUP_SD, NEW_GROUPS, LEFTOVER, LEVEL, PRIOR = range(6)
 
 @dataclass(frozen=True, eq=False)
 class Law:
-    """`family` joins the factors. The first factor has the dispersion and the user's priors.
+    """The likelihood's `factors` are its independent submodels, such as a hurdle's amounts and its zeros.
+
+    The `whole` family joins them. The first factor has the dispersion and the user's priors.
 
     Draws are computed from `seed` when they are needed, unless NUTS has `sampled` them: then it holds each
     factor's weights, and last the log of the factor on the dispersion. `sampled_groups` then holds each

@@ -4,8 +4,9 @@ import numpy as np
 
 from ...data.tables import Table
 from ...families.distributions import tail_probability
-from .coefficients import Term, Values
+from .coefficients import Term
 from .law import Law
+from .slopes import effect_in_rows
 
 MAX_ROWS = 600  # of a cell
 DELTA = 1e-4  # standard deviations
@@ -50,11 +51,8 @@ def _changes(
         for k, factor in enumerate(law.factors):
             for index in range(column, factor.latent.expansion.terms, width):
                 loadings = (np.arange(factor.latent.expansion.terms) == index) / design.scale[column]
-                found.append(
-                    Values.in_rows(factor, Term("", k, index, source, loadings, 0), inputs).draws(
-                        law, weights[k]
-                    )
-                )
+                term = Term("", k, index, source, loadings, 0)
+                found.append(effect_in_rows(law, term, table, inputs).draws(law, weights[k]))
         return np.array(found)
 
     def average(change: np.ndarray) -> np.ndarray:

@@ -22,7 +22,9 @@ DECISIVE = 5.0  # log odds, beyond which a part is simply in or out
 
 @dataclass(frozen=True, eq=False)
 class Modifiers:
-    """Each part has about its prior variance. There is no room for the interactions that are `left_out`.
+    """Each part has about its prior variance: a runner-up's is its slab's times its `probability`.
+
+    There is no room for the interactions that are `left_out`.
 
     Their `likelihoods`, scales × parts, still inform the horseshoe and the probability of variation.
     """

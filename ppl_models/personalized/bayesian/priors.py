@@ -38,6 +38,18 @@ def log_prior(name: str, dist: Any) -> LogPrior:
         return pytensor.function([values], density, mode="FAST_COMPILE")
 
 
+def stand_in_variance(prior: LogPrior, unit: float) -> float:
+    """Of a centred normal that reaches as far, for a standardized slope that is `unit` in the user's units.
+
+    A likelihood that is not normal is approximated where this puts the slope. With no events in an arm, a
+    vague prior would put it where the likelihood is flat.
+    """
+    sizes = np.geomspace(1e-3, 1e3, 400)
+    logs = np.nan_to_num(np.logaddexp(prior(sizes * unit), prior(-sizes * unit)), nan=-1e300) + np.log(sizes)
+    reach = sizes[np.searchsorted(np.cumsum(special.softmax(logs)), special.erf(0.5**0.5))]
+    return float(min(reach**2, VAGUE_VARIANCE))
+
+
 @dataclass(frozen=True, eq=False)
 class Marginals:
     """For each prior's coefficient, `design @ weights`: its posterior quantiles at `SCORES`, about `center`.
@@ -63,9 +75,14 @@ class Marginals:
 
 
 def with_priors(
-    latent: Latent, design: np.ndarray, shift: np.ndarray, priors: Mapping[str, LogPrior]
+    latent: Latent,
+    design: np.ndarray,
+    shift: np.ndarray,
+    priors: Mapping[str, LogPrior],
+    stand_ins: np.ndarray,
 ) -> tuple[Latent, Marginals]:
-    """The priors are those of `shift + design @ weights`, in order."""
+    """The priors are those of `shift + design @ weights`, in order. They replace centred normal ones, whose
+    precisions are `stand_ins`."""
     axes, triangle = np.linalg.qr((design @ latent.root).T)
     start = shift + design @ latent.mean
     # In these coordinates the posterior without the priors is standard normal, and a prior is a normal site.
@@ -80,7 +97,9 @@ def with_priors(
             sites[:, k] = 0
             mean, covariance = moments(*sites)
             at, variance = triangle[:, k] @ mean, triangle[:, k] @ covariance @ triangle[:, k]
-            center, spread, quantiles[k] = _tilted(name, prior, start[k] + at, np.sqrt(variance))
+            widening = 1 / max(1 - variance * stand_ins[k], 0.01)
+            likelihood = (start[k] + at) * widening, np.sqrt(variance * widening)
+            center, spread, quantiles[k] = _tilted(name, prior, *likelihood)
             sites[:, k] = 1 / spread**2 - 1 / variance, (center - start[k]) / spread**2 - at / variance
     mean, covariance = moments(*sites)
     along = latent.root @ axes

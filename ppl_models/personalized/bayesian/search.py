@@ -88,7 +88,8 @@ def design_effect(state: Residuals, part: Part, rules: Rules) -> float:
 def _add(state: Residuals, library: Library, reject: bool) -> tuple[Residuals, float, list[Part]]:
     """Add the best candidate while one pays its cost. Also returns their gain, and the losers.
 
-    A gain is recomputed only when it leads.
+    This is lazy greedy selection (Minoux 1978): a gain is recomputed only when it leads. The queue holds
+    minus each candidate's net gain, its number, and how many parts had been added when it was scored, or −1.
     """
     rules, terms, candidates = library.rules, state.fit.expansion.terms, library.candidates(state)
     queue, gained, added, losers = [(-np.inf, k, -1) for k in range(len(candidates))], 0.0, 0, []

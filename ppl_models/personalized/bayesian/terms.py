@@ -1,6 +1,6 @@
 """The model's terms: those that are in whatever the rows say, and the final size of those that were found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,6 @@ from ...terms.expansion import Expansion, Part
 from ...terms.features import UNRELATED, Basis, Contrasts, Inputs, Process
 from .evidence import MAX_LEVELS
 from .library import POINTS
-from .priors import VAGUE_VARIANCE
 from .rules import Rules
 from .search import with_ranks
 
@@ -20,12 +19,15 @@ SPECIFIED_VARIANCE = 4.0
 
 
 def constant_lines(
-    design: Design, outputs: int, reported: bool, searched: bool, with_priors: list[int]
+    design: Design, outputs: int, reported: bool, searched: bool, with_priors: Mapping[int, float]
 ) -> Expansion:
-    """The constants' priors. A slope that will be read is not shrunk for want of other large ones."""
+    """The constants' priors. A slope that will be read is not shrunk for want of other large ones.
+
+    `with_priors` has the variances that stand in for the user's priors, by term.
+    """
     lines = Expansion.lines(len(design.names) + 1, outputs)
     own = np.where(np.tile(np.append(np.isinf(design.scale), False), outputs), 1, lines.own_variances)
-    own[with_priors] = VAGUE_VARIANCE
+    own[list(with_priors)] = list(with_priors.values())
     if not searched:
         own[:-1] = 1e-8
     least = 1 / lines.width**2 if reported else lines.least_slope_variance
@@ -81,12 +83,12 @@ def _enlarged(basis: Basis, rank: int, inputs: Inputs) -> Basis:
     return basis
 
 
-def without_lines(part: Part, inputs: Inputs, rules: Rules, relevance: np.ndarray) -> Part:
+def without_lines(part: Part, inputs: Inputs, rules: Rules, target_weight: np.ndarray) -> Part:
     """A part of the level less its predictors' lines, so that a slope is the relevant rows' best line."""
     own = np.isin(rules.term_sources, rules.sources[list(part.basis.axes)])
     if not own.any() or rules.term_sources[part.term % len(own)] >= 0:
         return part
     own[-1], tilt = True, np.zeros((len(own), part.rank))
-    root = np.sqrt(relevance)[:, None]
+    root = np.sqrt(target_weight)[:, None]
     tilt[own] = np.linalg.lstsq(root * inputs.x[:, own], root * part.features(inputs), rcond=1e-8)[0]
     return replace(part, tilt=tilt)

@@ -1,6 +1,7 @@
 """From rows to a fitted factor, in the steps of docs/bayesian-personalized.md."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,8 @@ class Training:
     Attributes
     ----------
     fit : the posterior before the sandwich and the corrections of the level, which NUTS can replace.
-    held_out : rows × 2 × outputs, for the rows at `position`, as `Law.given` takes it.
+    held_out : rows × 2 × outputs, for the rows at `position`: the forest's value without the row, and the
+        share of the row's information that the posterior used.
     overdispersion : Pearson's factor where it is evidently large and no dispersion can take it, or else 1.
     """
 
@@ -60,57 +62,58 @@ def train(
     """The rows must be shuffled. `sequence` is their order in time, if they may have one."""
     origin = family.link(np.average(family.statistics(data.y), axis=1, weights=data.weight))
     origin = origin - np.log(np.average(np.exp(data.offset), weights=data.weight))
-    relevance = evidence_weights(data.weight * importance_weights(data.log_ratio))
+    # A target weighs how curves are summarized and how the noise is calibrated, but not the likelihood.
+    target_weight = evidence_weights(data.weight * importance_weights(data.log_ratio))
 
     # 1. Search for the shapes, in the first rows.
     found = _search(data, inputs, family, lines, encoder, rules, sequence, origin)
 
     # 2. Fit all rows, with those shapes, their runners-up and the plain interactions.
-    working, start = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
+    working_dispersion, start = flattened(found.dispersion, found.fit, data.weight[:BLOCK_ROWS])
     modifiers = plausible_modifiers(found, rules, len(data))
-    mode = _fit_all(start, modifiers, data, inputs, encoder, rules, origin, working, relevance)
+    mode = _fit_all(start, modifiers, data, inputs, encoder, rules, origin, working_dispersion, target_weight)
 
     # 3. Average over what varies.
     variation = average(laplace.variational(mode), modifiers, found, rules, sequence)
     fit = variation.fit
     curves = [part for part in fit.expansion.parts if rules.is_curve(part.basis)]
 
-    # 4. Grow the forest on held-out residuals.
-    alone, variance = without_row(fit, MAX_ROWS)
-    remainder, held = (rules.has_forest and find_remainder(fit, alone, relevance, rng)) or (None, alone)
-    of_lines = alone - fit.sum_of(curves, alone.shape[1])
-    errors = [squared_error(fit, relevance, each) for each in (held, alone, of_lines)]
+    # 4. Grow the forest on leave-one-out residuals.
+    loo, variance = without_row(fit, MAX_ROWS)
+    forest = find_remainder(fit, loo, target_weight, rng) if rules.has_forest else None
+    remainder, loo_with_forest = forest or (None, loo)
+    loo_of_lines = loo - fit.sum_of(curves, loo.shape[1])
+    error, error_of_lines = (
+        squared_error(fit, target_weight, each) for each in (loo_with_forest, loo_of_lines)
+    )
 
     # 5. Choose the dispersion and the tails that best predict each row from the others.
-    whole = lines_alone = _calibrated(
-        fit, fit.family, found.dispersion, relevance, alone, of_lines - alone, variance
-    )
-    if remainder or curves:  # the forest corrects the posterior's errors too
-        whole = _calibrated(
-            fit, *lines_alone, relevance, alone, held - alone, variance * min(errors[0] / errors[1], 1)
-        )
+    calibrated = partial(_calibrated, fit, target_weight, loo, variance)
+    noise_of_lines = calibrated(loo_of_lines, fit.family, found.dispersion)
+    noise = calibrated(loo_with_forest, *noise_of_lines) if remainder or curves else noise_of_lines
 
-    # 6. Widen the posterior by the sandwich, and correct the level.
-    by_group = fit.sum_of(
-        [part for part in fit.expansion.parts if rules.follows_group(part.basis) and fit.effects]
-    )
-    residuals = fit.residuals() + fit.working.whitened(by_group)
+    # 6. Widen the posterior by the sandwich, and keep the outcome's total.
+    by_group = [part for part in fit.expansion.parts if rules.follows_group(part.basis) and fit.effects]
+    residuals = fit.residuals() + fit.working.whitened(fit.sum_of(by_group))
     root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, variance, data.is_weighted)
     latent = kept_total(Latent(fit.expansion, origin, fit.mean, root, fit.effects), fit)
+
     factor = Factor(
-        *whole,
+        *noise,
         latent=replace(latent, origin=unbiased_origin(latent, fit, mode)),
         curves=len(curves),
         remainder=remainder,
-        share=max(1 - errors[0] / errors[2], 0.0),
-        alone=lines_alone,
+        share=max(1 - error / error_of_lines, 0.0),
+        alone=noise_of_lines,
         averages=_averages(fit.expansion, inputs, data.weight),
         probabilities=variation.probabilities,
-        working=replace(working, level=working.level + float(np.log(fit.noise))),
+        working=replace(working_dispersion, level=working_dispersion.level + float(np.log(fit.noise))),
         horseshoe=variation.horseshoe,
     )
-    held_out = np.transpose([held - alone, _information_used(fit, *whole, held)], (2, 0, 1))
-    return Training(factor, fit, data.position[: held.shape[1]], held_out, found.rounds, _overdispersion(fit))
+    held_out = np.transpose(
+        [loo_with_forest - loo, _information_used(fit, *noise, loo_with_forest)], (2, 0, 1)
+    )
+    return Training(factor, fit, data.position[: loo.shape[1]], held_out, found.rounds, _overdispersion(fit))
 
 
 def _search(
@@ -144,7 +147,7 @@ def _fit_all(
     rules: Rules,
     origin: np.ndarray,
     dispersion: Dispersion,
-    relevance: np.ndarray,
+    target_weight: np.ndarray,
 ) -> Laplace:
     """`first` is a fit to the first rows."""
     fitted = first.fitted if inputs is first.data.inputs else first.expansion.predictor(inputs, first.mean)
@@ -157,7 +160,7 @@ def _fit_all(
         [*chosen, *modifiers.runners_up, *modifiers.interactions], key=lambda part: rules.is_curve(part.basis)
     )
     terms = first.expansion.with_parts(
-        without_lines(part, first.data.inputs, rules, relevance[:BLOCK_ROWS]) for part in parts
+        without_lines(part, first.data.inputs, rules, target_weight[:BLOCK_ROWS]) for part in parts
     )
     return first.refit(40, 0.05 + len(chosen) / 100, terms=terms, data=observed, fitted=fitted)
 
@@ -175,25 +178,25 @@ def _variance_of_gaps(fit: Laplace, data: Data, encoder: Encoder) -> np.ndarray:
 
 def _calibrated(
     fit: Laplace,
+    target_weight: np.ndarray,
+    loo: np.ndarray,
+    variance: np.ndarray,
+    mean: np.ndarray,
     family: Family,
     dispersion: Dispersion,
-    relevance: np.ndarray,
-    alone: np.ndarray,
-    extra: np.ndarray,
-    variance: np.ndarray,
 ) -> tuple[Family, Dispersion]:
-    """The family's shape and dispersion that best predict the first rows from their held-out moments.
+    """The shape and dispersion that best predict the first rows from their held-out `mean` and `variance`.
 
-    Their means are the posterior's, `alone`, plus an `extra` such as the forest's.
+    That mean is the posterior's own, `loo`, with the forest or without the curves.
     """
-    mean = alone + extra
+    predictor = (fit.fitted[:, : mean.shape[1]] + mean - loo)[0]
     data, rows = fit.data, slice(min(BLOCK_ROWS, mean.shape[1]))
     mean, variance = mean[:, rows], variance[:, rows] + np.broadcast_to(data.leftover, len(data))[rows]
 
     def density(family: Family, values: np.ndarray) -> np.ndarray:
         return family.distribution(mean, variance, values).logpdf(data.y[rows])
 
-    known = density, data.inputs[rows], (fit.fitted[:, rows] + extra[:, rows])[0], relevance[rows]
+    known = density, data.inputs[rows], predictor[rows], target_weight[rows]
     dispersion, family = dispersion.refitted(family, *known, steps=3).with_shape(family, *known)
     return family, dispersion
 

@@ -20,12 +20,14 @@ def importance_weights(log_ratio: np.ndarray) -> np.ndarray:
     return weight.clip(max=weight.mean() * np.sqrt(len(weight)))
 
 
-def squared_error(fit: Laplace, relevance: np.ndarray, eta: np.ndarray, bias_weight: float = 0.0) -> float:
+def squared_error(
+    fit: Laplace, target_weight: np.ndarray, eta: np.ndarray, bias_weight: float = 0.0
+) -> float:
     """Of the first rows' means."""
     rows = slice(eta.shape[1])
     errors, share = (
         fit.family.statistics(fit.data.y[rows]) - fit.family.inverse_link(eta),
-        relevance[rows] / relevance[rows].sum(),
+        target_weight[rows] / target_weight[rows].sum(),
     )
     return float(np.sum(errors**2 @ share + bias_weight * (errors @ share) ** 2)) + 1e-300
 
