@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ppl_models as ppl
-from comparisons.personalized import bayesian, bayesian_checks
+from comparisons.personalized import bayesian, with_target
 from comparisons.personalized.simulations import constant, thresholds
 from ppl_models.personalized.bayesian import terms
 
@@ -214,7 +214,7 @@ def test_arviz_reads_the_posterior(model):
 
 @pytest.mark.statistical
 def test_target_rows_help_where_the_line_is_an_approximation():
-    scores = bayesian_checks.under_shift("curve", 1000, seed=seed_of(), nonlinear=False)
+    scores = with_target.under_shift("curve", 1000, seed=seed_of(), nonlinear=False)
     assert scores["squared error with"] < 0.8 * scores["squared error without"]  # 0.51 ± 0.03 times
 
 
@@ -247,7 +247,7 @@ def test_a_bad_option_is_named(options):
     ("study", "name", "column", "limit"),
     [
         (bayesian, "bayesian_recovery", "bayesian", 0.09),
-        (bayesian_checks, "bayesian_under_shift", "log loss with", 1.5),
+        (with_target, "bayesian_under_shift", "log loss with", 1.5),
     ],
 )
 def test_quick_studies(study, name, column, limit, run_quick):

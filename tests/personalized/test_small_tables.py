@@ -60,3 +60,25 @@ def test_a_covariate_may_be_missing_wherever_the_amount_is_positive(rng):
     X["idle_days"] = X["idle_days"].where(y == 0)
     model = ppl.BayesianPersonalizedRegressor(covariates=["u", "idle_days"], family="hurdle_gamma").fit(X, y)
     assert np.isfinite(model.predict(X)).all()
+
+
+@pytest.mark.statistical
+def test_idle_predictors_do_not_shrink_a_large_slope(rng):
+    slopes = []
+    for _ in range(10):
+        X = pd.DataFrame(rng.normal(size=(120, 31))).add_prefix("x")
+        model = ppl.BayesianPersonalizedRegressor(covariates=["x30"], nonlinear=False)
+        slopes.append(model.fit(X, 0.6 * X["x0"] + rng.normal(size=120)).summary().loc["x0", "estimate"])
+    assert np.mean(slopes) == pytest.approx(0.6, abs=0.12)  # ± 0.035
+
+
+@pytest.mark.statistical
+def test_a_year_and_its_square_get_their_slopes(rng):
+    slopes = []
+    for _ in range(7):
+        year = rng.uniform(1990, 2020, 150)
+        X = pd.DataFrame({"year": year, "square": year**2, "u": rng.normal(size=150)})
+        model = ppl.BayesianPersonalizedRegressor(covariates=["u"])
+        model.fit(X, (year - 2005) ** 2 / 100 + rng.normal(size=150))
+        slopes.append(model.summary().loc["square", "estimate"])
+    assert np.median(slopes) == pytest.approx(0.01, rel=0.25)  # ± 6%

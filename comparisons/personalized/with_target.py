@@ -1,4 +1,4 @@
-"""The Bayesian personalized model against itself: the fast fit beside NUTS, and with and without X_target."""
+"""The Bayesian personalized model with and without X_target."""
 
 import numpy as np
 import pandas as pd
@@ -6,32 +6,8 @@ import pandas as pd
 import ppl_models as ppl
 
 from ..runner import package_stamp, publish, run_tasks, study_parser
-from .simulations import thresholds
 
 SEEDS = 5
-
-
-def against_nuts(rows: int, classification: bool) -> dict[str, float]:
-    """Distances between the coefficients in NUTS's standard deviations, and the ratio of interval widths."""
-    case = thresholds(rows, 2, 3, noise=0.3)
-    kind = ppl.BayesianPersonalizedClassifier if classification else ppl.BayesianPersonalizedRegressor
-    y = case.train.y
-    if classification:
-        y = 4 * (case.train.X * case.train.coefficients).sum(axis=1) > np.random.default_rng(0).logistic(
-            size=rows
-        )
-    models = [
-        kind(covariates=case.covariates, inference=each).fit(case.train.X, y) for each in ("laplace", "nuts")
-    ]
-    fast, sampled = (np.array(model.coefficient_interval(case.test.X, 0.6827)) for model in models)
-    spread = np.ptp(sampled, axis=0) / 2
-    distance = np.abs(fast.mean(axis=0) - sampled.mean(axis=0)) / spread
-    return {
-        "mean distance": distance.mean(),
-        "largest distance": distance.max(),
-        "width ratio": np.mean(np.ptp(fast, axis=0) / (2 * spread)),
-        "chains mixed": models[1].converged_,
-    }
 
 
 def under_shift(kind: str, rows: int, seed: int, nonlinear: bool = True) -> dict[str, float]:
@@ -73,9 +49,6 @@ def main(arguments: list[str] | None = None) -> None:
         .mean()
     )
     publish(shifted.sort_index(axis=1), "bayesian_under_shift", options.out)
-    if not options.quick:
-        agreement = run_tasks(against_nuts, [(300, False), (1000, True)], **run)
-        publish(pd.DataFrame(agreement, ["regressor", "classifier"]), "bayesian_against_nuts", options.out)
 
 
 if __name__ == "__main__":
