@@ -39,7 +39,7 @@ HARD_SHIFTS = {
     "large homes": ("modeldata Sacramento", "price", "beds baths sqft latitude longitude", "sqft < 1500"),
     "rich states": ("AER Fatalities", "fatal", "pop spirits unemp income beertax youngdrivers miles", "income < 13800"),
 }  # fmt: skip
-SET_ASIDE = list(HARD_SHIFTS)[-10:]  # not scored until the design was final
+SET_ASIDE = list(HARD_SHIFTS)[-10:]  # their scores guided no choice
 MEANS = {"mean 0": 0, "mean 2": 2, "mean 3": 3}  # of the first column in the target
 PURE_SHIFTS = (*MEANS, "wider range")
 

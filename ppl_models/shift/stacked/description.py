@@ -42,6 +42,8 @@ def _outcome(model: Any) -> list[str]:
         part = family.special
         values = f"from {part.low:g} to {part.high:g}" if part.width else f"{part.value:g}"
         special.append(f"except that {name} is {values} with a probability whose logit has a model like η's")
+        if family.typical_exposure is not None:
+            special.append("The odds against 0 are proportional to the exposure, and η makes the mean so too")
         family = family.usual
     return [f"{name} ~ {_law(family, name)}", *special]
 
@@ -56,7 +58,8 @@ def _law(family: Family, name: str) -> str:
         difference = f"{pole:.4g} − {name}" if warp.sign < 0 else f"{name} {'−+'[pole < 0]} {abs(pole):.4g}"
         scale = f"standardized {'−' if warp.sign < 0 else ''}log({difference})"
     law = f"skew t(mean η, squared scale φ(x), {degrees_of_freedom(family.shape):.3g} degrees of freedom)"
-    bounds = f", kept between {family.bounds.low:g} and {family.bounds.high:g}" if family.bounds else ""
+    ends = zip(("at least", "at most"), family.bounds.ends, strict=True)
+    bounds = "".join(f", {side} {end:g}" for side, end in ends if end is not None)
     return f"{law} on the scale of {scale}{bounds}{', and rounded' if family.whole else ''}"
 
 
@@ -89,9 +92,8 @@ def _priors(model: Any, main: Factor) -> list[str]:
     prior = main.drift
     odds = f"{drift.ODDS * prior.shift:.3g} s²(x) r(x) / (r(x) + {drift.HALF_RATIO:g})"
     ratio = "the density ratio of target to source" if model.density_ratio_ else "1, as there is no target"
-    labels = f" / {1 + main.labels:,}" if main.labels else ""
     return [
-        f"π / (1 − π) = ({odds} + {drift.NOVEL_ODDS:g} h(x)) / {prior.error**2:.3g}{labels}",
+        f"π / (1 − π) = ({odds} + {drift.NOVEL_ODDS:g} h(x)) / {prior.error**2 * (1 + main.labels):.3g}",
         f"τ² = {prior.size:.3g}, from the errors in held-out rows and in held-out halves of the source",
         f"s²(x) is the first process's posterior variance, and r(x) is {ratio}",
         "h(x) is the variance beyond that of held-out rows, plus the squared trend beyond their range",
