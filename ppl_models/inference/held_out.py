@@ -1,9 +1,10 @@
 """What a fit would have said of its own rows without them, in closed form from its working regression."""
 
 import numpy as np
+from scipy import linalg
 
 from ..terms import group_effects
-from .laplace import Laplace, posterior_root, spread_of
+from .laplace import Laplace, posterior_root
 
 
 def without_row(fit: Laplace, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +68,7 @@ def by_fold(fit: Laplace, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             explained = (fit.effect_root @ indicators)[np.unique(group[held])] @ working
             left += explained.T @ explained
         left_root = posterior_root(left, terms.prior_variances)
-        spread = spread_of(np.asfortranarray(own), left_root)
+        spread = linalg.blas.dtrmm(1.0, left_root, own.T, trans_a=True, overwrite_b=True).T
         mean[held] -= spread @ (residual[held] @ working @ left_root)
         variance[held] += np.einsum("ij,ij->i", spread, spread)
     return mean, variance

@@ -3,7 +3,8 @@
 It is a spike and a slab (Mitchell and Beauchamp 1988). A wider normal would cost every row its sharpness.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -18,7 +19,7 @@ from .moments import Moments
 # No part of the source can show these, so they were fitted to the shifts in comparisons/shift.
 ODDS, HALF_RATIO, SIZE = 4.5, 7.0, 1.4
 NOVEL_ODDS, NOVEL_SIZE = 0.5, 1.5
-DIRECTION_ROWS = 2_000
+REGIONAL_ROWS = 2_000
 GAP_PER_STRETCH = 2 * np.sqrt(2 / np.pi) - np.sqrt(np.pi / 2)  # a two-piece normal's mean less its median
 
 
@@ -67,10 +68,14 @@ def regional_error(fit: Laplace) -> float:
 
     The halves lie along the first principal component of its coordinates, and keep each group whole.
     """
-    u, group = fit.data.inputs.u, fit.data.group
-    some = u[:DIRECTION_ROWS] - u[:DIRECTION_ROWS].mean(axis=0)
-    position = u @ np.linalg.eigh(some.T @ some)[1][:, -1]
-    position -= position.mean()
+    if len(fit.data) > REGIONAL_ROWS:
+        rows = slice(REGIONAL_ROWS)
+        arrays = {name: each for name, each in vars(fit.data).items() if isinstance(each, np.ndarray)}
+        first: Any = {name: each[..., rows] for name, each in arrays.items()}
+        data = replace(fit.data, inputs=fit.data.inputs[rows], **first)
+        fit = fit.refit(0, data=data, fitted=fit.fitted[:, rows])
+    u, group = fit.data.inputs.u - fit.data.inputs.u.mean(axis=0), fit.data.group
+    position = u @ np.linalg.eigh(u.T @ u)[1][:, -1]
     half = (position if group is None else np.bincount(group, position)[group]) > 0
     errors = fit.working.outcome - fit.working.whitened(held_out.by_fold(fit, half)[0][None])
     return float(np.sqrt(np.square(errors).sum() / fit.working.information.sum()))
