@@ -11,19 +11,21 @@ import ppl_models as ppl
 
 from ..runner import package_stamp, publish, run_parts, run_tasks
 from . import mgcv
+from .bayesian_settings import TASKS
 from .planted import NULLS, mgcv_p_values, null, planted
 from .tables import Task
 
 SIZES = (0, 1, 2, 3, 5)  # standard errors
-SEEDS, POWER_SEEDS = 40, 120
+SEEDS, POWER_SEEDS, COVERAGE_SEEDS = 40, 120, 400
 ALARM, RATES = 0.9, (0.05, 0.1)
 
 
-def fit(task: Task) -> Any:
+def fit(task: Task, **options: Any) -> Any:
     groups = "cluster" if "cluster" in task.frame else None
     X = task.X.assign(cluster=task.frame["cluster"]) if groups else task.X
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return ppl.BayesianPersonalizedRegressor(covariates=task.covariates, groups=groups).fit(X, task.y)
+        model = ppl.BayesianPersonalizedRegressor(covariates=task.covariates, groups=groups, **options)
+        return model.fit(X, task.y)
 
 
 def alarms(kind: str, seed: int) -> dict[str, float]:
@@ -31,6 +33,7 @@ def alarms(kind: str, seed: int) -> dict[str, float]:
     return {
         "fits with an alarm": (probabilities > ALARM).any(),
         "slopes with an alarm": (probabilities > ALARM).mean(),
+        "slopes above 0.5": (probabilities > 0.5).mean(),
         "mean probability": probabilities.mean(),
     }
 
@@ -48,6 +51,39 @@ def answers(size: float, seed: int) -> dict[str, float]:
     }
 
 
+def specified(size: float, seed: int) -> dict[str, float]:
+    case = planted(size, seed)
+    term = case.task.predictors[0]
+    contrast = fit(case.task, vary={term: list(case.above)}).contrast(term, case.above, case.below)
+    return {"specified contrasts covered": float(contrast["lower"] <= case.difference <= contrast["upper"])}
+
+
+def moves(name: str) -> dict[str, float]:
+    """How far any probability of variation moves in a real table."""
+    task = TASKS[name]()
+    kind = ppl.BayesianPersonalizedClassifier if task.classification else ppl.BayesianPersonalizedRegressor
+    rows = np.sort(np.random.default_rng(0).permutation(len(task.y))[:1500])
+
+    def chances(rows: np.ndarray, seed: int) -> pd.Series:
+        model = kind(covariates=task.covariates or None, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return model.fit(task.X.iloc[rows], task.y.iloc[rows]).variation_probability_
+
+    first, shuffled = chances(rows, 0), [np.random.default_rng(seed).permutation(rows) for seed in (1, 2)]
+    other = chances(shuffled[0], 0)
+    return {
+        "another seed": np.abs(chances(rows, 1) - first).max(),
+        "shuffled": np.abs(other - first).max(),
+        "shuffled again": np.abs(chances(shuffled[1], 0) - other).max(),
+    }
+
+
+def stability(options: argparse.Namespace) -> None:
+    if not options.quick:
+        found = run_tasks(moves, [(name,) for name in TASKS], options.out, options.jobs, package_stamp())
+        publish(pd.DataFrame(found, list(TASKS)), "variation_stability", options.out)
+
+
 def false_alarms(options: argparse.Namespace) -> None:
     if not options.quick:
         found = _over_seeds(alarms, NULLS, SEEDS, options)
@@ -57,7 +93,8 @@ def false_alarms(options: argparse.Namespace) -> None:
 def coverage(options: argparse.Namespace) -> None:
     """Of 90% intervals, by the planted difference in standard errors."""
     if not options.quick:
-        found = _over_seeds(answers, SIZES, SEEDS, options)
+        shrunk = _over_seeds(answers, SIZES, COVERAGE_SEEDS, options)
+        found = shrunk.join(_over_seeds(specified, SIZES, COVERAGE_SEEDS // len(SIZES), options))
         publish(found.groupby(level=0).mean(), "variation_coverage", options.out)
 
 
@@ -89,7 +126,7 @@ def _over_seeds(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run_parts(__doc__, [false_alarms, coverage, power], arguments)
+    run_parts(__doc__, [false_alarms, coverage, power, stability], arguments)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import signal, stats
 from scipy.special import expit
 
 import ppl_models as ppl
@@ -58,6 +58,22 @@ def test_the_seed_and_the_order_of_rows_move_no_conclusion(seed):
     order = rng.permutation(200)
     second = Regressor(covariates=["sex", "age"], random_state=seed + 1).fit(X.iloc[order], y.iloc[order])
     np.testing.assert_allclose(first.summary(), second.summary(), atol=0.02)
+
+
+@pytest.mark.statistical
+def test_a_sorted_table_widens_intervals_and_moves_nothing_else(rng):
+    def slow():
+        return stats.zscore(signal.lfilter([1], [1, -0.9], rng.normal(size=600)))
+
+    X = pd.DataFrame({"x": slow(), "u": slow()})
+    y, order = X["x"] * (1 + X["u"] / 5) + slow(), rng.permutation(600)
+    in_time, shuffled = (
+        Regressor(covariates="u").fit(X.iloc[rows], y.iloc[rows]).summary() for rows in (slice(None), order)
+    )
+    kept = ["estimate", "variation_probability"]
+    np.testing.assert_allclose(in_time[kept], shuffled[kept], atol=1e-6)
+    widths = [each.loc["x", "upper"] - each.loc["x", "lower"] for each in (in_time, shuffled)]
+    assert widths[0] > 1.3 * widths[1]  # in theory 3.1 times
 
 
 @pytest.mark.statistical

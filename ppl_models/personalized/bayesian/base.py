@@ -30,7 +30,7 @@ from .equations import sections
 from .law import Law
 from .priors import VAGUE_VARIANCE, LogPrior, log_prior, stand_in_variance, with_priors
 from .slopes import variation_probability
-from .specification import read_periods, read_priors, read_rules, sequence_of
+from .specification import read_periods, read_priors, read_rules, time_of
 from .terms import constant_lines
 from .training import Training, train
 
@@ -181,7 +181,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
         rng: np.random.Generator,
     ) -> list[Training]:
         """The last comes first, since the chance of a zero sets the offset of the amounts."""
-        sequence, group = sequence_of(data), self._named_position(data.table, "groups")
+        sequence, group = time_of(data.table), self._named_position(data.table, "groups")
         moments, trained = np.zeros((2, family.outputs, len(data))), list[Training]()
         for k, (own, rows, y) in reversed(list(enumerate(family.factors(data.y)))):
             is_reported = family.factor_labels[k] is not None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...core.notices import listed
 from ...core.options import check_number
@@ -77,11 +78,21 @@ def read_priors(priors: Any, table: Table, encoder: Encoder, outputs: int) -> di
     }
 
 
-def sequence_of(data: Data) -> np.ndarray | None:
-    """Each row's place in time: its date, or its place in a table that is not sorted by the outcome."""
-    for column, values in zip(data.table.columns, data.table.values.T, strict=True):
+def time_of(table: Table) -> np.ndarray | None:
+    """Each row's date, or its value in a column that counts the rows off in even steps."""
+    for column, values in zip(table.columns, table.values.T, strict=True):
         if column.kind == "date":
             return np.nan_to_num(values)
+    for column, values in zip(table.columns, table.values.T, strict=True):
+        if column.kind == "number" and len(pd.unique(values[:1000])) == len(values[:1000]):
+            gaps = np.diff(np.sort(values))
+            if np.mean(np.isclose(gaps, np.median(gaps), rtol=0.1, atol=0)) > 0.5:
+                return values
+    return None
+
+
+def place_of(data: Data) -> np.ndarray | None:
+    """Each row's place in the user's table, which may be its time unless the outcome sorts it."""
     steps = np.diff(data.y[np.argsort(data.position)])
     return data.position if max(np.mean(steps >= 0), np.mean(steps <= 0)) < 0.9 else None
 

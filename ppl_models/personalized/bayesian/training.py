@@ -23,6 +23,7 @@ from .modifiers import Modifiers, plausible_modifiers
 from .remainder import MAX_ROWS, find_remainder
 from .rules import Rules
 from .search import MAX_ROUNDS, Found, search
+from .specification import place_of
 from .terms import known_parts, sized_for, without_lines
 from .variation import average
 from .weighting import flattened, importance_weights, squared_error
@@ -59,7 +60,7 @@ def train(
     sequence: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Training:
-    """The rows must be shuffled. `sequence` is their order in time, if they may have one."""
+    """The rows must be shuffled. `sequence` is their time, if a column holds one."""
     origin = family.link(np.average(family.statistics(data.y), axis=1, weights=data.weight))
     origin = origin - np.log(np.average(np.exp(data.offset), weights=data.weight))
     # A target weighs how curves are summarized and how the noise is calibrated, but not the likelihood.
@@ -95,7 +96,9 @@ def train(
     # 6. Widen the posterior by the sandwich, and keep the outcome's total.
     by_group = [part for part in fit.expansion.parts if rules.follows_group(part.basis) and fit.effects]
     residuals = fit.residuals() + fit.working.whitened(fit.sum_of(by_group))
-    root = sandwich.widened_root(fit, sandwich.clusters(fit, sequence), residuals, variance, data.is_weighted)
+    # The table's own order may show autocorrelation too. That widens intervals, and moves no estimate.
+    clusters = sandwich.clusters(fit, place_of(data) if sequence is None else sequence)
+    root = sandwich.widened_root(fit, clusters, residuals, variance, data.is_weighted)
     latent = kept_total(Latent(fit.expansion, origin, fit.mean, root, fit.effects), fit)
 
     factor = Factor(
