@@ -55,12 +55,15 @@ def test_labels_that_show_no_drift_sharpen_the_rows_outside(rng):
 
 
 @pytest.mark.statistical
-def test_one_wild_label_does_not_move_the_level(rng):
-    (x, y), (target, truth) = bent(rng, 300), bent(rng, 400, 0.5)
-    labels = np.where(np.arange(400) < 20, truth, np.nan)
-    labels[0] += 8
-    model = ppl.ShiftRegressor().fit(x, y, target, y_target=labels)
-    assert abs(np.mean(model.predict(target) - truth)) < 0.3  # the labels' mean error is 0.4 ± 0.09
+def test_one_wild_label_moves_the_level_less_than_it_moves_the_labels_mean(rng):
+    moves = []
+    for _ in range(6):
+        (x, y), (target, truth) = bent(rng, 300), bent(rng, 400, 0.5)
+        labels = np.where(np.arange(400) < 20, truth, np.nan)
+        wild = labels + 8 * (np.arange(400) == 0)
+        before, after = (ppl.ShiftRegressor().fit(x, y, target, y_target=each) for each in (labels, wild))
+        moves.append(np.mean(after.predict(target) - before.predict(target)))
+    assert np.mean(moves) < 0.6 * 8 / 20
 
 
 @pytest.mark.filterwarnings("ignore:The outcome")

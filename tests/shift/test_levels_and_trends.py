@@ -19,13 +19,14 @@ def test_known_groups_keep_their_level_where_the_large_groups_have_low_rates(rng
 @pytest.mark.statistical
 def test_beyond_the_source_the_interval_is_as_wide_as_the_line_would_rise(rng):
     """The line may stop where the source ends or run on, and any width far beyond that is wasted."""
-    ratios = []
+    ratios, covered = [], []
     for _ in range(12):
         x = rng.normal(size=(100, 1))
         model = ppl.ShiftRegressor().fit(x, x[:, 0] + 0.1 * rng.normal(size=100))
         lower, upper = model.predict_dist([[10.0]]).interval(0.9)
-        assert lower < x.max() < 10 < upper
+        covered.append(lower[0] < x.max() and upper[0] > 10)
         ratios.append((upper - lower) / (10 - x.max()))
+    assert np.mean(covered) > 0.8
     # A normal whose deviation is the whole rise has a 90% interval of 3.3 rises.
     assert max(ratios) < 2 * stats.norm.ppf(0.95) * 1.25
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.gaps import Imputer
+from ...families.bernoulli import Bernoulli
 from ...terms.group_effects import GroupEffects
 from . import calibration, groups
 from .drift import Drift
@@ -137,6 +138,13 @@ class Factor:
 
     def slab(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         return self.drift.slab(moments, self.labels)
+
+    def drift_share(self, moments: Moments) -> np.ndarray:
+        """Of each row's variance. A class's noise is the latent logistic's, however sure the prediction."""
+        drift, noise = moments.labelled_variance + np.multiply(*self.slab(moments)), self.noise(moments)
+        if isinstance(self.stack.family, Bernoulli):
+            noise = moments.variance - moments.labelled_variance + np.pi**2 / 3
+        return drift / (drift + noise)
 
     def noise(self, moments: Moments) -> np.ndarray:
         """On the link's scale, the variance of each row's outcome without drift."""

@@ -14,7 +14,8 @@ from .outcome import Outcome
 
 INDUCING_POINTS = 60
 LEVEL, GAIN, LINES, CURVE = 0.4, 0.15, 0.15, 0.3  # shares of the variance
-SCATTER_SHARE = 0.3  # of the labels' excess variance, most of which comes from chance and heavy tails
+SCATTER_SHARE = 0.5  # of the labels' excess variance, much of which is chance
+TAIL_DF, REWEIGHTINGS = 5.0, 3
 MAX_SCORE = 3.0  # of a standardized column
 
 
@@ -55,6 +56,11 @@ class LabelledDrift:
         data = outcome.observed(inputs_at(unit * inputs.x, inputs.u), held.mean, held.dispersion)
         data = replace(data, group=None, leftover=held.variance)
         fit = laplace.fit(terms.with_variances(terms.variances / unit**2), outcome.family, data)
+        for _ in range(REWEIGHTINGS if outcome.family.may_be_overdispersed else 0):
+            # Each row is weighted as under Student's t, so that one far label does not move the level.
+            squares = fit.residuals()[0] ** 2 / fit.data.weight
+            weight = np.minimum((TAIL_DF + 1) / (TAIL_DF + squares), 1)
+            fit = fit.refit(20, data=replace(data, weight=data.weight * weight))
         noise = np.median(1 / outcome.working(held.mean, held.dispersion)[1] + held.variance)
         latent = Latent(terms, np.zeros(1), unit * fit.mean, unit * fit.root, None)
         scatter = float(SCATTER_SHARE * max(fit.noise - 1, 0) * noise)

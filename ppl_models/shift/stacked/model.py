@@ -236,11 +236,8 @@ class Stacked(DrawsMeans, ShiftAware):
 
     @one_blas_thread()
     def _fallback(self, table: Table) -> np.ndarray:
-        shares = []
-        for factor, moments in zip(self._main_factors, self._moments(table), strict=False):
-            drift = moments.labelled_variance + np.multiply(*factor.slab(moments))
-            shares.append(drift / (drift + factor.noise(moments)))
-        return np.mean(shares, axis=0)
+        pairs = zip(self._main_factors, self._moments(table), strict=False)
+        return np.mean([factor.drift_share(moments) for factor, moments in pairs], axis=0)
 
     def _mean_draws(self, table: Table) -> np.ndarray:
         def block(rows: slice) -> np.ndarray:

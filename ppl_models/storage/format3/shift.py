@@ -38,6 +38,10 @@ class Factor(factor.Factor):
         outside = special.expit((moments.log_weight - 2.8) / 0.35) * self.drift.size / (1 + self.labels)
         return np.ones(len(learned)), moments.novelty + outside + learned * min(20 / self.rows, 1)
 
+    def drift_share(self, moments: Moments) -> np.ndarray:
+        drift = moments.labelled_variance + self.slab(moments)[1]
+        return drift / (drift + self.noise(moments))
+
 
 class Stacked(Earlier):
     _unanswered = ("mean_draws",)
