@@ -107,6 +107,17 @@ def test_an_effect_through_large_claims_shows(rng, model, spread):
         assert model.summary().loc["treated", "estimate"] == pytest.approx(difference, rel=0.3)
 
 
+def test_an_effect_through_a_few_large_claims_shows_in_part(rng):
+    shares = []
+    for _ in range(5):
+        X = plain(rng, 600)[0].assign(treated=np.arange(600) % 2)
+        y = np.where(rng.random(600) < 0.005 + 0.06 * X["treated"], 50_000, rng.gamma(4, 125, 600))
+        model = ppl.ShiftRegressor().fit(X, y)
+        change = model.predict(X.assign(treated=1)) - model.predict(X.assign(treated=0))
+        shares.append(change.mean() / (y[1::2].mean() - y[::2].mean()))
+    assert 0.4 < np.mean(shares) < 1.1
+
+
 @both
 @pytest.mark.parametrize(
     ("outcome", "low", "high"),

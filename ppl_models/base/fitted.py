@@ -43,6 +43,11 @@ def fitted_rows(model: Fitted) -> Data:
     return model._training_data()
 
 
+def distinct_rows(model: Fitted) -> np.ndarray:
+    """The positions of the training rows that are no copy of another."""
+    return np.unique(model._originals())
+
+
 def training_outcome(model: Fitted) -> pd.Series:
     """As the user gave it: classes are labels, and its name may be a key of `missing=`."""
     y = model.classes_[model.outcome_.astype(int)] if classifies(model) else model.outcome_

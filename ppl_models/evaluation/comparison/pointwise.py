@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ...base.fitted import is_ours, read_rows
+from ...base.fitted import distinct_rows, is_ours, read_rows
 from ...base.protocols import GivesDistributions, GivesProbabilities, HasClasses, unwrap
 from ...core.threads import row_blocks
 from ...families.distributions import Predictive, normal
@@ -143,7 +143,7 @@ def trained_on(model: Any, X: Any, y: np.ndarray) -> bool:
         pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False).assign(y=outcome), index=False)
         for table, outcome in [(model.training_, model.outcome_), (read_rows(model, transform(X)), y)]
     )
-    tied = trained.iloc[np.unique(model._originals())].duplicated(keep=False).mean()
+    tied = trained.iloc[distinct_rows(model)].duplicated(keep=False).mean()
     return bool(given.isin(trained).mean() > 0.5 + tied)
 
 

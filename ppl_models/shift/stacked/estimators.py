@@ -27,8 +27,6 @@ from .factor import Factor
 from .model import Stacked
 from .moments import Moments
 
-MIN_SPECIAL = 25
-
 
 class ShiftRegressor(Stacked, FamilyRegressor):
     """Sharp and unbiased where the source has evidence, and wide where it has none.
@@ -83,10 +81,6 @@ class ShiftRegressor(Stacked, FamilyRegressor):
 
     def _read_labels(self, y: pd.Series) -> np.ndarray:
         return read_numbers(y)
-
-    def _is_constant(self, factor: int, y: np.ndarray) -> bool:
-        """A few special outcomes, such as far ones, cannot show what makes them likely."""
-        return factor > 0 and y.sum() < MIN_SPECIAL
 
     @property
     def _main_factors(self) -> list[Factor]:

@@ -48,15 +48,9 @@ class Factor:
 
     @classmethod
     def fit(
-        cls,
-        inputs: Inputs,
-        outcome: Outcome,
-        imputer: Imputer,
-        shift: float,
-        constant: bool,
-        rng: np.random.Generator,
+        cls, inputs: Inputs, outcome: Outcome, imputer: Imputer, shift: float, rng: np.random.Generator
     ) -> tuple[Factor, Moments]:
-        """Also each row's held-out moments, as if its group were new. A `constant` factor ignores x.
+        """Also each row's held-out moments, as if its group were new.
 
         `shift` is the total variation distance between source and target.
         """
@@ -70,11 +64,9 @@ class Factor:
         given = Covariates(predictions.means, _variances(predictions, inputs, imputer, slopes), features)
 
         # The stack m, v and φ, and the groups' intercepts u.
-        stack, effects = Stack.of_base(outcome.family), None
-        if not constant:
-            stack = Stack.fit(given, outcome, experts.present)
-            if outcome.group is not None:
-                stack, effects = groups.with_intercepts(stack, given, outcome, experts.present)
+        stack, effects = Stack.fit(given, outcome, experts.present), None
+        if outcome.group is not None:
+            stack, effects = groups.with_intercepts(stack, given, outcome, experts.present)
         usual, outcome = Usual.of(stack, given), replace(outcome, family=stack.family)
         held = usual.split(stack, given, 0.0)
         if effects:

@@ -37,7 +37,8 @@ class Stacked(DrawsMeans, ShiftAware):
     """
     Attributes
     ----------
-    weights_ : each expert's average weight over the target rows, or over the source without any.
+    weights_ : `expert_weights` averaged over the target rows, or over the source without any. The base's is
+        the drift's share of the variance, and boosted trees count with the forest.
     relevance_ : each term's share of the warped process's inverse length scales.
     shift_ : the total variation distance between source and target, from 0 (none) to 1 (disjoint).
     unexplained_ : the held-out error, as a share of the outcome's standard deviation, on the link's scale.
@@ -132,9 +133,6 @@ class Stacked(DrawsMeans, ShiftAware):
         """For linear predictors that are factors × draws × rows."""
         raise NotImplementedError
 
-    def _is_constant(self, factor: int, y: np.ndarray) -> bool:
-        return False
-
     @property
     def _main_factors(self) -> list[Factor]:
         return self.factors_
@@ -172,14 +170,14 @@ class Stacked(DrawsMeans, ShiftAware):
             for k, (part, rows, y) in steps:
                 offset = family.offsets(data.offset, means, variances)[k, rows]
                 group = None if data.group is None else data.group[rows]
-                outcome, constant = Outcome(part, y, weight[rows], offset, group), self._is_constant(k, y)
+                outcome = Outcome(part, y, weight[rows], offset, group)
                 own, imputer = inputs if len(rows) == len(data) else inputs[rows], self.reader_.warped.imputer
-                factor, moments = Factor.fit(own, outcome, imputer, self.shift_, constant, rng)
+                factor, moments = Factor.fit(own, outcome, imputer, self.shift_, rng)
                 if None in family.factor_labels[k : k + 1]:
                     factor = factor.levelled(own, outcome)
                 held.insert(0, _in_all_rows(factor, moments, rows, inputs))
                 means[k], variances[k] = held[0].mean, held[0].variance
-                if len(known := np.flatnonzero(data.position[rows] < 0)) and not constant:
+                if len(known := np.flatnonzero(data.position[rows] < 0)):
                     factor = factor.with_labels(
                         own[known], outcome[known], moments[known], self._inputs(target)
                     )

@@ -80,12 +80,6 @@ class Stack:
         return replace(self, intercept=self.intercept + shift)
 
     @classmethod
-    def of_base(cls, family: Family) -> Stack:
-        return cls(
-            family, np.eye(len(PRIOR_LOG_WEIGHTS))[-1], 0.0, 1.0, 1.0, np.zeros(VARIANCES), np.zeros(0)
-        )
-
-    @classmethod
     def fit(
         cls,
         given: Covariates,
