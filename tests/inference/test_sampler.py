@@ -50,8 +50,10 @@ def test_threads_get_the_same_draws_with_the_densitys_quantiles(model):
         assert abs(below.mean() - level) < 4.5 * array_stats.mcse(below, chain_axis=0, draw_axis=1) < 0.12
 
 
-def test_an_interrupt_ends_every_chain(model):
-    before = signal.getsignal(signal.SIGINT)
+def test_an_interrupt_ends_every_chain(model, request):
+    before = signal.default_int_handler
+    inherited = signal.signal(signal.SIGINT, before)  # a shell's background job ignores interrupts
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     sample_model(model, generator(), draws=4, tune=4, chains=1)  # so that the interrupt finds it sampling
     timer = threading.Timer(2, signal.raise_signal, [signal.SIGINT])
     timer.start()

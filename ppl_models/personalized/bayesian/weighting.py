@@ -43,7 +43,8 @@ def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> tuple
     def to_the(power: float) -> Dispersion:
         if dispersion.slopes is None:
             return dispersion
-        level = power * dispersion.level + float(np.log(np.mean(values ** (1 - power))))
+        # A harmonic mean: among counts, rows that are nearly all 0 can have any dispersion, however large.
+        level = power * dispersion.level - float(np.log(np.mean(values ** (power - 1))))
         low, high = (power * end for end in dispersion.bounds)
         return replace(dispersion, level=level, slopes=power * dispersion.slopes, bounds=(low, high))
 
@@ -60,7 +61,8 @@ def flattened(dispersion: Dispersion, fit: Laplace, weight: np.ndarray) -> tuple
         )
         return float(np.square(weight * score).sum() / np.sum(weight * root**2) ** 2)
 
-    best = min(POWERS, key=sandwich_variance) if np.ptp(values) else 1.0
+    # A skew t's pattern need not be that of the variance, which least squares wants.
+    best = min(POWERS, key=sandwich_variance) if fit.family.keeps_total and np.ptp(values) else 1.0
     if values.max() < 3 * values.min():
         return to_the(best), fit
     lowest = error(kept := refitted(best))
