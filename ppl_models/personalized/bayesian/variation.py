@@ -75,13 +75,14 @@ def average(
 
 
 def _design_effects(fit: Laplace, found: Found, rules: Rules) -> dict[Part, float]:
-    """Each part's: that of clusters, or that of uneven noise (HC3) if it is larger."""
+    """Each part's under clusters; or that of uneven noise (HC3), unless the search has weighed it already."""
     effects = {part: design_effect(found.state, part, rules) for part in fit.expansion.parts}
     if not fit.family.may_be_overdispersed:
         return effects
     residuals = sandwich.held_out_residuals(fit, fit.residuals(), without_row(fit, BLOCK_ROWS)[1])
     uneven = sandwich.part_effects(fit, None, residuals)
-    return {part: max(effects[part], own) for part, own in zip(effects, uneven, strict=True)}
+    pairs = zip(effects, uneven, strict=True)
+    return effects | {part: max(effects[part], own) for part, own in pairs if part.cost is None}
 
 
 def _standard_errors(sites: Sites, plain: list[Part], design_effects: np.ndarray) -> np.ndarray:
