@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 import ppl_models as ppl
-from ppl_models.personalized.bayesian import horseshoe
+from ppl_models.personalized.bayesian.model import horseshoe
 
 from ..runner import package_stamp, publish, run_parts, run_tasks
 

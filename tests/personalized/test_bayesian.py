@@ -11,7 +11,7 @@ from scipy.special import expit
 import ppl_models as ppl
 from comparisons.personalized import bayesian, with_target
 from comparisons.personalized.simulations import constant, thresholds
-from ppl_models.personalized.bayesian import terms
+from ppl_models.personalized.bayesian.fitting import terms
 
 from ..seeds import generator, seed_of
 

@@ -22,17 +22,17 @@ from ...inference.draws import Draws
 from ...inference.laplace import Laplace
 from ...shift.base import ShiftAware
 from ...terms.features import BLOCK_ROWS, Inputs
-from .coefficients import Term, Values
-from .description import covariate_weights, crowded_categories, described_parts
-from .effects import Effects
-from .encoding import Encoder
-from .equations import sections
-from .law import Law
-from .priors import VAGUE_VARIANCE, LogPrior, log_prior, stand_in_variance, with_priors
-from .slopes import variation_probability
-from .specification import read_periods, read_priors, read_rules, time_of
-from .terms import constant_lines
-from .training import Training, train
+from .answers.coefficients import Term, Values
+from .answers.description import covariate_weights, crowded_categories, described_parts
+from .answers.effects import Effects
+from .answers.equations import sections
+from .answers.slopes import variation_probability
+from .fitting.specification import read_periods, read_priors, read_rules, time_of
+from .fitting.terms import constant_lines
+from .fitting.training import Training, train
+from .model.encoding import Encoder
+from .model.law import Law
+from .model.priors import VAGUE_VARIANCE, LogPrior, log_prior, stand_in_variance, with_priors
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -89,7 +89,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
 
     def to_pymc(self) -> "pm.Model":
         """The model whose posterior the fit approximates, in the user's units."""
-        from .pymc_model import build
+        from .model.pymc_model import build
 
         names = [term.name for term in self._terms() if not term.factor]
         return build(self.law_, self._training_data(), self.outcome_name_, names, self._named_priors())
@@ -121,7 +121,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
 
     @property
     def posterior_(self) -> Draws:  # type: ignore[override]
-        from .draws import posterior
+        from .answers.draws import posterior
 
         check_is_fitted(self)
         return posterior(
@@ -280,7 +280,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
 
     def _sample(self, fits: list[Laplace], rng: np.random.Generator) -> None:
         from ...inference.sampler import mixed
-        from .nuts import sampled
+        from .fitting.nuts import sampled
 
         self.law_, self.stats_ = sampled(self.law_, fits, self.to_pymc(), self.training_.names, rng)
         self.converged_ = mixed(self.law_.weights()[0].reshape(*self.law_.shape, -1), self.stats_)
@@ -307,7 +307,7 @@ class BayesianPersonalized(Effects, ShiftAware, DrawsMeans):
         return dist.mean().reshape(*self.law_.shape, -1)
 
     def _prior_draws(self, with_outcomes: bool) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-        from .draws import prior_draws
+        from .answers.draws import prior_draws
 
         priors = self._priors(self.law_.encoder, self.law_.whole)
         return prior_draws(self.law_, self._terms(), priors, self.training_ if with_outcomes else None)

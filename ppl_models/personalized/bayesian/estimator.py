@@ -16,7 +16,7 @@ from ...families.skewed import Skewed
 from ...shift.base import RatioOption
 from ..base import Covariates
 from .base import BayesianPersonalized
-from .law import Law
+from .model.law import Law
 
 SHARED_DOC = """
     covariates : column names or numbers, or None

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data.sample import log_exposure
 from ...data.tables import Table
-from ...personalized.bayesian.law import Law
+from ...personalized.bayesian.model.law import Law
 from ...terms.expansion import Part
 from ...terms.features import Inputs
 from ..records import Record

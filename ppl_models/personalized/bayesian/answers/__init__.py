@@ -1,0 +1,1 @@
+"""What a user reads from a fitted model, in the user's units."""

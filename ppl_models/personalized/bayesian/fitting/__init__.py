@@ -1,0 +1,1 @@
+"""From rows to a fitted model. `training.train` has the steps."""
