@@ -62,8 +62,9 @@ def test_declared_bounds_hold_the_intervals(run, table, command):
 def test_an_inferred_bound_names_its_override(run, table):
     table = table.assign(y=table["y"].clip(0))
     assert run("shift t.csv new.csv --outcome y", table).err.count("--bounds none") == 1
+    assert ppl.load("out/model.ppl").predict_dist(table).cdf(-0.01).max() < 0.001
     assert "--bounds" not in run(f"{SHIFT} --bounds none", table).err
-    assert pd.read_csv("out/predictions.csv")["lower"].min() < 0
+    assert ppl.load("out/model.ppl").predict_dist(table).cdf(-0.01).max() > 0.01
 
 
 @pytest.mark.parametrize(
