@@ -62,6 +62,13 @@ def test_a_covariate_may_be_missing_wherever_the_amount_is_positive(rng):
     assert np.isfinite(model.predict(X)).all()
 
 
+def test_a_bound_does_not_move_a_perfect_fit(rng):
+    X = pd.DataFrame({"level": rng.choice(list("abcd"), 200), "u": rng.normal(size=200)})
+    y = X["level"].map({"a": 1.0, "b": 2, "c": 3, "d": 4})
+    model = ppl.BayesianPersonalizedRegressor(covariates=["u"], bounds=(1, 4)).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-4)
+
+
 @pytest.mark.statistical
 def test_idle_predictors_do_not_shrink_a_large_slope(rng):
     slopes = []

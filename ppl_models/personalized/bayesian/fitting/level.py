@@ -39,4 +39,5 @@ def unbiased_origin(latent: Latent, fit: Laplace, mode: Laplace) -> np.ndarray:
     weight = data.weight[rows]
     variance = latent.moments(data.inputs[rows], None if data.group is None else data.group[rows])[1]
     wanted = np.average(family.inverse_link(at_mode), 1, weight)
-    return latent.origin + family.level_shift(wanted, eta, variance, data.dispersion[rows], weight)
+    dispersion = data.dispersion[rows] * fit.noise
+    return latent.origin + family.level_shift(wanted, eta, variance, dispersion, weight)
